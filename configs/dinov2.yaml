@@ -1,0 +1,3 @@
+# The class token of DINOv2-S.
+channels:
+  dinov2: {dims: 384, whitening: 0.5}

@@ -1,0 +1,42 @@
+"""Large-scale image retrieval. docs/python-api.md describes these names."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from .errors import DistindexError as DistindexError
+
+if TYPE_CHECKING:
+    from .evaluation.report import Report as Report
+    from .jobs.build import build as build
+    from .jobs.index import Index as Index
+    from .jobs.index import evaluate as evaluate
+    from .jobs.index import open as open
+    from .jobs.info import IndexInfo as IndexInfo
+    from .jobs.info import info as info
+    from .jobs.info import skipped as skipped
+    from .jobs.search import Answer as Answer
+    from .search.ranking import Hit as Hit
+
+# Imported on first use, so that `distindex --help` and the workers load only what they need.
+_MODULES = {
+    "Answer": "jobs.search",
+    "Hit": "search.ranking",
+    "Index": "jobs.index",
+    "IndexInfo": "jobs.info",
+    "Report": "evaluation.report",
+    "build": "jobs.build",
+    "evaluate": "jobs.index",
+    "info": "jobs.info",
+    "open": "jobs.index",
+    "skipped": "jobs.info",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'distindex' has no attribute {name!r}")
+    return pkgutil.resolve_name(f"distindex.{_MODULES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return [*_MODULES, "DistindexError"]

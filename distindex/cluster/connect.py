@@ -1,0 +1,95 @@
+"""Joins a Ray cluster, or starts a private Ray that listens on loopback and contacts nobody."""
+
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+import ray
+from ray._private import node, ray_constants
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+from ..errors import DistindexError
+
+QUIET_ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+LONGEST_TEMPORARY_FOLDER = 20  # Ray adds about 80 characters for its sockets, which allow 103
+OBJECT_STORE_BYTES = 1 << 30  # only queries and rankings pass through it
+
+_lock = threading.Lock()
+_users = 0
+_session = ExitStack()
+
+
+@contextmanager
+def connect(address: str | None = None) -> Iterator[None]:
+    """Connections nest and overlap: the last to end stops Ray, unless the caller had started it."""
+    global _users
+    with _lock:
+        if _users == 0:
+            _session.enter_context(_running_ray(address or os.environ.get("RAY_ADDRESS")))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _session.close()
+
+
+@contextmanager
+def _running_ray(address: str | None) -> Iterator[None]:
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if address and address != "local":
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+                raise DistindexError(
+                    f"Cannot join the Ray cluster at {address}: {error}"
+                ) from error
+        else:
+            _start_private_ray(stack)
+        stack.callback(ray.shutdown)
+        yield
+
+
+def _start_private_ray(stack: ExitStack) -> None:
+    """The one place that touches Ray's private names. `stack` undoes it all."""
+    token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    stack.enter_context(mock.patch.dict(os.environ, QUIET_ENVIRONMENT | token))
+    # Ray keeps the first token that it loads, which the next cluster would refuse.
+    tokens = AuthenticationTokenLoader.instance()
+    tokens.reset_cache()
+    stack.callback(tokens.reset_cache)
+    # Ray read these two when it was imported, which the caller may have done long ago.
+    stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    parent = tempfile.gettempdir()
+    folder = tempfile.mkdtemp(
+        prefix="ray", dir=parent if len(parent) <= LONGEST_TEMPORARY_FOLDER else "/tmp"
+    )
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    # The API server asks cloud metadata addresses where it runs, even with the dashboard off.
+    with mock.patch.object(node.Node, "start_api_server"):
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            resources={"TPU": 0},  # else it looks for them, at a metadata address
+            object_store_memory=OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=folder,
+        )

@@ -1,0 +1,1 @@
+"""Extractors: each turns a batch of images into named channels."""

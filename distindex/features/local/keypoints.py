@@ -1,0 +1,155 @@
+"""Turns peaks into keypoints: a scale for each, sub-pixel positions, the cap, and no duplicates.
+
+A keypoint is a float32 row (image, x, y, sigma) in image pixels. Rows are grouped by image,
+strongest first.
+"""
+
+import math
+from typing import Any
+
+import torch
+
+from .lanes import WARP, Array, Kernel, at, f32, kernel, lane_count, lane_sum, shared
+from .launch import launch
+from .peaks import hessian, hessian_norm, unpack_peak
+from .planes import interpolate
+from .pyramid import Pyramid, find_level, level_sigma
+
+IMAGE, X, Y, SIGMA = range(4)
+EDGE_RATIO = 10
+# Keypoints are duplicates within half a sigma of each other and this factor in scale.
+DUPLICATE_SCALE_RATIO = 1.5
+
+
+@shared
+def parabola_peak(before: float, centre: float, after: float) -> float:
+    """The offset from the centre of the top of a parabola through a strict maximum."""
+    return f32(0.5) * (after - before) / (centre + centre - before - after)
+
+
+@shared
+def _response(pixels: Array, tables: Array, peak: int, up: int, down: int, right: int) -> float:
+    image, octave, level, y, x = unpack_peak(peak)
+    (offset, _, width), _ = find_level(tables, image, octave, level + up)
+    return hessian(pixels, offset + (y + down) * width + x + right, width)
+
+
+@shared
+def _write_keypoint(
+    pixels: Array, tables: Array, peak: int, rise: float, out: Array, row: int
+) -> None:
+    """Write the keypoint `rise` levels above a peak, unless the peak lies along an edge."""
+    image, octave, level, y, x = unpack_peak(peak)
+    centre = _response(pixels, tables, peak, 0, 0, 0)
+    west, east = _response(pixels, tables, peak, 0, 0, -1), _response(pixels, tables, peak, 0, 0, 1)
+    north, south = (
+        _response(pixels, tables, peak, 0, -1, 0),
+        _response(pixels, tables, peak, 0, 1, 0),
+    )
+    falling = _response(pixels, tables, peak, 0, 1, 1) + _response(pixels, tables, peak, 0, -1, -1)
+    rising = _response(pixels, tables, peak, 0, 1, -1) + _response(pixels, tables, peak, 0, -1, 1)
+    xx, yy = west + east - centre - centre, north + south - centre - centre
+    xy = f32(0.25) * (falling - rising)
+    determinant = xx * yy - xy * xy
+    if (xx + yy) * (xx + yy) >= f32((EDGE_RATIO + 1) ** 2 / EDGE_RATIO) * determinant:
+        return
+    slope_x, slope_y = f32(0.5) * (east - west), f32(0.5) * (south - north)
+    shift_x = (xy * slope_y - yy * slope_x) / determinant
+    shift_y = (xy * slope_x - xx * slope_y) / determinant
+    step = f32(1 << octave)
+    out[row, IMAGE] = f32(image)
+    out[row, X] = (f32(x) + min(max(shift_x, f32(-1)), f32(1))) * step
+    out[row, Y] = (f32(y) + min(max(shift_y, f32(-1)), f32(1))) * step
+    out[row, SIGMA] = level_sigma(f32(level) + rise) * step
+
+
+@shared
+def _highest_nearby(pixels: Array, tables: Array, peak: int, up: int, sign: float) -> float:
+    highest = f32(-1e30)
+    for down in range(-1, 2):
+        for right in range(-1, 2):
+            highest = max(highest, sign * _response(pixels, tables, peak, up, down, right))
+    return highest
+
+
+@kernel()
+def scale_by_hessian(item: int, lane: int, scratch: Array, args: Any) -> None:
+    """Keep the peaks that are also extrema of the Hessian over scale."""
+    pixels, tables, peaks, out = args
+    for row in range(item * WARP + lane, min((item + 1) * WARP, len(peaks)), lane_count()):
+        peak = peaks[row]
+        centre = _response(pixels, tables, peak, 0, 0, 0)
+        sign = f32(1) if centre > f32(0) else f32(-1)
+        growth = hessian_norm(1) / hessian_norm(0)
+        if sign * centre <= _highest_nearby(pixels, tables, peak, 1, sign) * growth:
+            continue
+        if sign * centre <= _highest_nearby(pixels, tables, peak, -1, sign) / growth:
+            continue
+        finer = sign * _response(pixels, tables, peak, -1, 0, 0) / growth
+        coarser = sign * _response(pixels, tables, peak, 1, 0, 0) * growth
+        _write_keypoint(
+            pixels, tables, peak, parabola_peak(finer, sign * centre, coarser), out, row
+        )
+
+
+@shared
+def _laplacian(pixels: Array, tables: Array, peak: int, up: int) -> float:
+    """|sigma^2 (Lxx + Lyy)| at a peak's position, `up` levels above it."""
+    image, octave, level, row, column = unpack_peak(peak)
+    plane, density = find_level(tables, image, octave, level + up)
+    zoom = density * f32(1 << octave)
+    x, y, one = f32(column) * zoom, f32(row) * zoom, f32(1)
+    across = interpolate(pixels, plane, x - one, y) + interpolate(pixels, plane, x + one, y)
+    along = interpolate(pixels, plane, x, y - one) + interpolate(pixels, plane, x, y + one)
+    sigma = level_sigma(level + up) * zoom
+    return sigma * sigma * abs(across + along - f32(4) * interpolate(pixels, plane, x, y))
+
+
+@kernel()
+def scale_by_laplacian(item: int, lane: int, scratch: Array, args: Any) -> None:
+    """Keep the peaks where the Laplacian has a maximum within 1.5 levels, a factor of sqrt(2)."""
+    pixels, tables, peaks, out = args
+    for row in range(item * WARP + lane, min((item + 1) * WARP, len(peaks)), lane_count()):
+        peak = peaks[row]
+        best, rise = f32(0), f32(0)
+        finer, centre = _laplacian(pixels, tables, peak, -2), _laplacian(pixels, tables, peak, -1)
+        for up in range(-1, 2):
+            coarser = _laplacian(pixels, tables, peak, up + 1)
+            if centre > max(finer, best) and centre >= coarser:
+                best, rise = centre, f32(up) + parabola_peak(finer, centre, coarser)
+            finer, centre = centre, coarser
+        if best > f32(0):
+            _write_keypoint(pixels, tables, peak, rise, out, row)
+
+
+@kernel()
+def mark_distinct(item: int, lane: int, scratch: Array, args: Any) -> None:
+    """Mark a keypoint that is within the cap and repeats no stronger one."""
+    xs, ys, sigmas, ranks, cap, distinct = args
+    if ranks[item] >= cap:
+        return
+    x, y, sigma = xs[item], ys[item], sigmas[item]
+    reach, ratio = f32(0.5) * sigma, f32(DUPLICATE_SCALE_RATIO)
+    repeats = f32(0)
+    for other in range(item - ranks[item] + lane, item, lane_count()):
+        near = (abs(at(xs, other) - x) < reach) & (abs(at(ys, other) - y) < reach)
+        alike = (at(sigmas, other) < sigma * ratio) & (sigma < at(sigmas, other) * ratio)
+        repeats += f32(1) if near & alike else f32(0)
+    if lane_sum(repeats) == f32(0) and lane == 0:
+        distinct[item] = 1
+
+
+def select_keypoints(
+    pyramid: Pyramid, peaks: torch.Tensor, scale: Kernel, cap: int
+) -> torch.Tensor:
+    """At most `cap` keypoints an image, [n, 4], with scales chosen by the kernel `scale`."""
+    keypoints = pyramid.pixels.new_zeros(len(peaks), 4)
+    launch(scale, math.ceil(len(peaks) / WARP), pyramid.pixels, pyramid.tables, peaks, keypoints)
+    keypoints = keypoints[keypoints[:, SIGMA] > 0]
+
+    images, xs, ys, sigmas = keypoints.T.contiguous()
+    ranks = torch.arange(len(keypoints), device=peaks.device)
+    ranks -= torch.searchsorted(images, images)
+    distinct = torch.zeros_like(ranks)
+    launch(mark_distinct, len(keypoints), xs, ys, sigmas, ranks, cap, distinct)
+    return keypoints[distinct > 0]

@@ -1,0 +1,53 @@
+"""Reads and decodes a unit's images on a pool of threads, each image once for all extractors."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..config import ImageSettings
+from ..errors import UnreadableImageError
+from .decode import decode
+from .records import Record
+
+# Encoded bytes wait in memory until a thread is free, so only this many a thread are read ahead.
+READ_AHEAD = 8
+
+Preparer = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    row: dict[str, Any]  # id, location, row, and sha256 or reason
+    prepared: list[np.ndarray]  # one for each preparer, or none if the image is unreadable
+
+
+class Loader:
+    def __init__(self, settings: ImageSettings, threads: int) -> None:
+        self._settings, self._window = settings, READ_AHEAD * threads
+        self._threads = ThreadPoolExecutor(threads, "decode")
+
+    def load(
+        self, records: Iterable[Record], preparers: Sequence[Preparer], long_side: int
+    ) -> Iterator[Loaded]:
+        pending: deque[Future[Loaded]] = deque()
+        for record in records:
+            pending.append(self._threads.submit(self._load, record, preparers, long_side))
+            if len(pending) > self._window:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+    def _load(self, record: Record, preparers: Sequence[Preparer], long_side: int) -> Loaded:
+        row: dict[str, Any] = {"id": record.id, "location": record.location, "row": record.row}
+        try:
+            image = record.load()
+            if isinstance(image, bytes):
+                row["sha256"] = hashlib.sha256(image).digest()
+                image = decode(image, self._settings, long_side)
+        except UnreadableImageError as error:
+            return Loaded(row | {"reason": str(error)}, [])
+        return Loaded(row, [prepare(image) for prepare in preparers])

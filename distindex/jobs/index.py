@@ -1,0 +1,65 @@
+"""The Python API for an index that is built."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Self
+
+from ..config_files import Overrides
+from ..evaluation.report import Report
+from ..images.queries import Box, Query
+from .evaluate import evaluate_index
+from .info import IndexInfo, summarise
+from .search import Answer, search_index
+from .session import Session
+
+Location = str | os.PathLike[str]
+
+
+class Index:
+    """The index as it was when opened. Its actors start on first use and stay until `close`."""
+
+    def __init__(
+        self,
+        uri: Location,
+        *,
+        set: Overrides | None = None,
+        workers: int | None = None,
+        address: str | None = None,
+    ) -> None:
+        self._session = Session(uri, set, workers, address)
+
+    def search(
+        self, queries: Query | Iterable[Query], k: int = 10, *, box: Box | None = None
+    ) -> list[Answer]:
+        """An answer for each query image, in order.
+
+        A query is a source, encoded bytes, a PIL image or an RGB or grey array. `box` is
+        (x1, y1, x2, y2) in pixels of the upright image. An unreadable query's answer has an
+        `error`; if no query is readable, that is raised.
+        """
+        return search_index(self._session, queries, k, box)
+
+    def evaluate(self, truth: str, out: Location | None = None) -> Report:
+        """Score against `holidays`, `ukbench` or `copies`, and write the report to `out`."""
+        return evaluate_index(self._session, truth, out)
+
+    def info(self) -> IndexInfo:
+        return summarise(self._session.manifest)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+open = Index
+
+
+def evaluate(uri: Location, truth: str, out: Location | None = None, **options: Any) -> Report:
+    """Open an index with `options`, call `Index.evaluate` once and close it."""
+    with Index(uri, **options) as index:
+        return index.evaluate(truth, out)

@@ -1,0 +1,98 @@
+"""What a build has finished, and the actors that do the rest.
+
+Each piece of work has a key made of its inputs and settings. It is done if its work file exists, or
+if the committed manifest holds its result. Ray starts only once something is not done.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ..cluster import placement
+from ..cluster.connect import connect
+from ..cluster.pool import Pool
+from ..config import Config
+from ..progress import progress
+from ..storage.commits import WORK
+from ..storage.manifest import Fitted, Manifest, Segment
+from ..storage.store import Store
+
+Result = TypeVar("Result", Fitted, Segment)
+
+
+def work_file(key: str, suffix: str) -> str:
+    return f"{WORK}/{key}.{suffix}"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A call to an extractor that writes the work file `name`."""
+
+    name: str
+    images: int  # that it reads
+    args: tuple[Any, ...]
+
+
+class Workspace(ExitStack):
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        previous: Manifest | None,
+        workers: int | None,
+        address: str | None,
+        prepare: Callable[[Pool], None],
+    ) -> None:
+        """`prepare` runs once, before the extractors get their first work."""
+        super().__init__()
+        self._store, self._config, self._workers, self._address, self._prepare = (
+            store,
+            config,
+            workers,
+            address,
+            prepare,
+        )
+        self._files = {entry.name for entry in store.list(WORK)}
+        committed = (
+            [previous.model.vocabularies, previous.model.projections, *previous.segments]
+            if previous
+            else []
+        )
+        self._committed: dict[str, Any] = {result.key: result for result in committed if result}
+
+    @cached_property
+    def extractors(self) -> Pool:
+        self.enter_context(connect(self._address))
+        pool = self.enter_context(placement.extractors(self._store, self._config, self._workers))
+        self._prepare(pool)
+        return pool
+
+    @cached_property
+    def trainer(self) -> Pool:
+        self.enter_context(connect(self._address))
+        return self.enter_context(placement.trainer(self._store, self._config))
+
+    def has(self, name: str) -> bool:
+        return name in self._files
+
+    def recall(self, key: str, kind: type[Result]) -> Result | None:
+        if key in self._committed:
+            return self._committed[key]
+        name = work_file(key, "json")
+        return kind.model_validate_json(self._store.read(name)) if self.has(name) else None
+
+    def remember(self, result: Result) -> Result:
+        self._store.create(work_file(result.key, "json"), result.model_dump_json().encode())
+        return result
+
+    def run(self, title: str, method: str, tasks: Sequence[Task]) -> None:
+        pending = [task for task in tasks if not self.has(task.name)]
+        if not pending:
+            return
+        extractors = self.extractors
+        with progress(title, sum(task.images for task in pending)) as advance:
+            for position, _ in extractors.map(method, [task.args for task in pending]):
+                self._files.add(pending[position].name)
+                advance(pending[position].images)

@@ -1,0 +1,57 @@
+"""Progress with rate and time left: a bar on a terminal, and log lines elsewhere."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress
+
+LOG_EVERY_SECONDS = 15
+log = logging.getLogger(__name__)
+console = Console(stderr=True)
+
+
+@contextmanager
+def progress(title: str, total: int, unit: str = "images") -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes the number of newly finished items."""
+    started = logged = time.monotonic()
+    done = 0
+    columns = "{task.description:<24}", BarColumn(), "{task.fields[status]}"
+    bar = Progress(
+        *columns,
+        console=console,
+        disable=not console.is_terminal,
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(title, total=total, status=f"0/{total:,} {unit}")
+
+    def advance(count: int) -> None:
+        nonlocal done, logged
+        now = time.monotonic()
+        done += count
+        rate = max(done, 1) / max(now - started, 1e-3)
+        left = timedelta(seconds=round((total - done) / rate))
+        status = f"{done:,}/{total:,} {unit}, {rate:,.1f}/s, {left} left"
+        bar.update(task, completed=done, status=status)
+        if bar.disable and now - logged > LOG_EVERY_SECONDS:
+            log.info("%s: %s", title, status)
+            logged = now
+
+    with bar:
+        yield advance
+    if done:
+        seconds = max(time.monotonic() - started, 1e-3)
+        log.info("%s: %s %s in %.1f s, %.1f/s", title, f"{done:,}", unit, seconds, done / seconds)
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    """For work that cannot be counted."""
+    started = time.monotonic()
+    with console.status(title):
+        yield
+    log.info("%s: %.1f s", title, time.monotonic() - started)

@@ -1,0 +1,1 @@
+"""Shards, and exact ranking across them."""

@@ -1,0 +1,1 @@
+"""What is learnt from a sample of images: vocabularies and projections."""

@@ -1,0 +1,1 @@
+"""The plain classes behind the extractor and trainer actors. They know nothing of Ray."""

@@ -1,0 +1,9 @@
+"""Sets torch up for the process of one worker."""
+
+import torch
+
+
+def use_device(gpu: bool, threads: int) -> torch.device:
+    """`gpu` says whether the scheduler gave this process one; torch sees others' GPUs as well."""
+    torch.set_num_threads(threads)
+    return torch.device("cuda:0" if gpu and torch.cuda.is_available() else "cpu")

@@ -1,0 +1,133 @@
+"""Turns units of images into vectors on one device.
+
+Calls carry all that they need and may be repeated, so any worker can take over from a dead one.
+They may overlap: one unit is read and decoded while another has the device.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+import pyarrow as pa
+import safetensors.torch
+import torch
+
+from ..config import Config
+from ..features.extractor import Extractor
+from ..features.fisher import FisherExtractor
+from ..features.projection import Projection
+from ..features.weights import weights_file
+from ..images.loader import Loader
+from ..images.records import SourceUnit, Unit
+from ..storage.manifest import Model, Segment
+from ..storage.segments import write_segment
+from ..storage.store import Store
+from ..storage.tensors import read_projections, read_vocabularies
+from ..storage.vectors import ROW_SCHEMA, Vectors
+from ..training.sampling import Sampled
+from .device import use_device
+
+
+class ExtractionWorker:
+    def __init__(self, store: Store, config: Config, gpu: bool, threads: int) -> None:
+        self._store = store
+        self._device = use_device(gpu, 1 if gpu else threads)
+        torch.backends.cuda.matmul.allow_tf32 = True
+        cv2.setNumThreads(0)  # the loader's threads take whole images
+        self._loader = Loader(config.images, threads)
+        self._device_lock = threading.Lock()
+        self._fisher = FisherExtractor(config, self._device)
+        self._extractors: list[Extractor] = [self._fisher] if config.samplers else []
+        if "dinov2" in config.channels:
+            from ..features.dinov2 import Dinov2Extractor  # timm takes over a second to import
+
+            self._extractors.append(
+                Dinov2Extractor(config.dinov2, weights_file(config.dinov2), self._device)
+            )
+        self._model: Model | None = None
+        self._projections: dict[str, Projection] = {}
+
+    def unreadable(self, unit: Unit) -> list[str]:
+        """The id of each image that cannot be read, with the reason."""
+        rows = [image.row for image in self._loader.load(unit.read(), [], long_side=1)]
+        return [f"{row['id']}: {row['reason']}" for row in rows if "reason" in row]
+
+    def sample_descriptors(
+        self, unit: Unit, per_image: int, seed: Sequence[int], name: str
+    ) -> None:
+        """Write up to `per_image` random descriptors of each image, for each sampler."""
+        fisher = self._fisher
+        loaded = self._loader.load(unit.read(), [fisher.prepare], fisher.long_side)
+        images = [image.prepared[0] for image in loaded if image.prepared]
+        with self._device_lock:
+            sample = fisher.sample_descriptors(images, per_image, seed)
+        self._store.create(name, safetensors.torch.save(sample))
+
+    def describe(self, model: Model, unit: Unit) -> Vectors:
+        extractors = self._extractors
+        long_side = max(extractor.long_side for extractor in extractors)
+        loaded = list(
+            self._loader.load(unit.read(), [one.prepare for one in extractors], long_side)
+        )
+        rows = pa.Table.from_pylist([image.row for image in loaded], ROW_SCHEMA)
+        readable = [image.prepared for image in loaded if image.prepared]
+        if not readable:
+            return Vectors(rows, {})
+        channels: dict[str, torch.Tensor] = {}
+        with self._using(model):
+            for number, extractor in enumerate(extractors):
+                channels |= extractor.extract([prepared[number] for prepared in readable])
+            return Vectors(rows, self._reduced(channels))
+
+    def write_vectors(
+        self, model: Model, unit: SourceUnit, name: str, sampled: Sampled | None = None
+    ) -> None:
+        """Images that were described for training are only reduced, not read again."""
+        if sampled is None:
+            self._store.create(name, self.describe(model, unit).to_parquet())
+            return
+        known = Vectors.from_parquet(self._store.read(sampled.name))
+        with self._using(model):
+            channels = {
+                name: torch.tensor(values, device=self._device)
+                for name, values in known.channels.items()
+            }
+            parts = [Vectors(known.rows, self._reduced(channels))]
+        others = np.delete(np.arange(len(unit)), sampled.positions).tolist()
+        if others:
+            parts.append(self.describe(model, unit.select(others)))
+        vectors = Vectors.join(parts).take(np.argsort([*sampled.positions, *others]))
+        self._store.create(name, vectors.to_parquet())
+
+    def pack_segment(self, key: str, source: str, names: Sequence[str]) -> Segment:
+        vectors = Vectors.join([Vectors.from_parquet(self._store.read(name)) for name in names])
+        return write_segment(self._store, key, source, vectors)
+
+    @contextmanager
+    def _using(self, model: Model) -> Iterator[None]:
+        with self._device_lock, torch.inference_mode():
+            if model != self._model:
+                store, device = self._store, self._device
+                if model.vocabularies:
+                    self._fisher.vocabularies = read_vocabularies(
+                        store, model.vocabularies.file, device
+                    )
+                self._projections = (
+                    read_projections(store, model.projections.file, device)
+                    if model.projections
+                    else {}
+                )
+                self._model = model
+            yield
+
+    def _reduced(self, channels: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
+        """Rounded to float16 first, as the training sample is, so that both take one path."""
+        reduced = {}
+        for name, vectors in channels.items():
+            vectors = vectors.half()
+            if name in self._projections:
+                vectors = self._projections[name](vectors.float()).half()
+            reduced[name] = vectors.cpu().numpy()
+        return reduced
