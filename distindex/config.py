@@ -18,7 +18,7 @@ class Frozen(BaseModel):
 class ImageSettings(Frozen):
     column: str | None = None  # of image bytes in Parquet, where more than one could be
     exif: bool = True
-    max_pixels: int = Field(default=150_000_000, ge=1)
+    max_pixels: int = Field(default=150_000_000, ge=1, le=178_000_000)  # Pillow's own limit
 
 
 class FisherSettings(Frozen):
@@ -64,7 +64,8 @@ class EvaluationSettings(Frozen):
 
 
 class ResourceSettings(Frozen):
-    extractors_per_gpu: int = Field(default=2, ge=1, le=16)
+    # One process cannot feed a fast GPU. Fewer start where the node has under two cores for each.
+    extractors_per_gpu: int = Field(default=4, ge=1, le=16)
 
 
 class Config(Frozen):

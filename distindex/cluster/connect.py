@@ -68,22 +68,22 @@ def _running_ray(address: str | None) -> Iterator[None]:
 
 def _start_private_ray(stack: ExitStack) -> None:
     """The one place that touches Ray's private names. `stack` undoes it all."""
-    token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    stack.enter_context(mock.patch.dict(os.environ, QUIET_ENVIRONMENT | token))
     # Ray keeps the first token that it loads, which the next cluster would refuse.
     tokens = AuthenticationTokenLoader.instance()
     tokens.reset_cache()
     stack.callback(tokens.reset_cache)
-    # Ray read these two when it was imported, which the caller may have done long ago.
-    stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-    parent = tempfile.gettempdir()
-    folder = tempfile.mkdtemp(
-        prefix="ray", dir=parent if len(parent) <= LONGEST_TEMPORARY_FOLDER else "/tmp"
-    )
+    short = len(tempfile.gettempdir()) <= LONGEST_TEMPORARY_FOLDER
+    folder = tempfile.mkdtemp(prefix="ray", dir=None if short else "/tmp")
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    # The API server asks cloud metadata addresses where it runs, even with the dashboard off.
-    with mock.patch.object(node.Node, "start_api_server"):
+    with (
+        mock.patch.dict(os.environ, QUIET_ENVIRONMENT, RAY_AUTH_TOKEN=secrets.token_hex(32)),
+        # Ray read these two when it was imported, which the caller may have done long ago.
+        mock.patch.multiple(
+            ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
+        ),
+        # The API server asks cloud metadata addresses where it runs, even with the dashboard off.
+        mock.patch.object(node.Node, "start_api_server"),
+    ):
         ray.init(
             address="local",
             include_dashboard=False,

@@ -61,7 +61,7 @@ def extractors(
     """`workers` caps the GPUs in use, or the cores where there is no GPU."""
     machines = _Machines.now()
     devices = machines.gpus or machines.cores
-    per_device = config.resources.extractors_per_gpu if machines.gpus else 1
+    per_device = max(min(config.resources.extractors_per_gpu, machines.cores // (2 * devices)), 1)
     threads = max(machines.cores // (devices * per_device), 1)
     depth = 3 if machines.gpus else 2  # one unit computes while others are read and decoded
     if not pinned:

@@ -13,6 +13,7 @@ from .local.gradients import SIFT_DIMS
 from .local.samplers import describe
 from .vocabulary import Vocabulary, fisher_vectors
 
+MOST_BATCH_PIXELS = 100_000_000  # kernels address a pyramid, ten times this, with 32 bits
 CPU_BATCH_PIXELS = 200_000  # about what stays in a core's cache
 GPU_BYTES_PER_PIXEL = 300  # three times what photographs need, for fine textures and other tenants
 
@@ -59,4 +60,5 @@ class FisherExtractor:
         if self._device.type != "cuda":
             return CPU_BATCH_PIXELS
         memory = torch.cuda.get_device_properties(self._device).total_memory
-        return memory // self._config.resources.extractors_per_gpu // GPU_BYTES_PER_PIXEL
+        share = memory // self._config.resources.extractors_per_gpu
+        return min(share // GPU_BYTES_PER_PIXEL, MOST_BATCH_PIXELS)

@@ -11,14 +11,13 @@ from ..errors import UnreadableImageError
 
 # No format whose reader runs another program, as Pillow's EPS reader does.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+# Despite their names, these flags only reduce; IMREAD_COLOR_RGB sets the colours.
 JPEG_REDUCTIONS = {
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-    1: cv2.IMREAD_COLOR,
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    1: 0,
 }
-
-Image.MAX_IMAGE_PIXELS = None  # `images.max_pixels` takes its place
 
 
 def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -> np.ndarray:
@@ -36,6 +35,8 @@ def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -
         return to_rgb(image, settings) if pixels is None else pixels
     except (UnreadableImageError, MemoryError):
         raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError("far more pixels than images.max_pixels") from error
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError("not an image in a known format") from error
     except Exception as error:  # decoders raise all kinds, and no I/O happens here
@@ -51,8 +52,7 @@ def _decode_plain_jpeg(
     most = max(header.size) // long_side if long_side else 1
     flags = next(flag for factor, flag in JPEG_REDUCTIONS.items() if factor <= max(most, 1))
     flags |= 0 if settings.exif else cv2.IMREAD_IGNORE_ORIENTATION
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    return None if pixels is None else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR_RGB)
 
 
 def to_rgb(image: Image.Image, settings: ImageSettings) -> np.ndarray:

@@ -79,6 +79,7 @@ def build(
         store, plan.config, previous, workers, address, partial(_check_inputs, plan, store)
     ) as work:
         model, sampled = train_model(plan, work)
+        work.dismiss_trainer()
         segments = describe_sources(plan, work, model, sampled)
     if not any(segment.length for segment in segments):
         raise DistindexError("None of the images is readable.")

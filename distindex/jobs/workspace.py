@@ -74,6 +74,10 @@ class Workspace(ExitStack):
         self.enter_context(connect(self._address))
         return self.enter_context(placement.trainer(self._store, self._config))
 
+    def dismiss_trainer(self) -> None:
+        if "trainer" in vars(self):
+            self.trainer.close()
+
     def has(self, name: str) -> bool:
         return name in self._files
 

@@ -60,15 +60,16 @@ def commit(store: Store, manifest: Manifest) -> None:
 
 
 def clear_up(store: Store, now: float | None = None) -> None:
-    """Delete work files, and what no manifest has needed for the grace period."""
+    """Delete work files from before the last commit, and files unused for the grace period."""
     cutoff = (now or time.time()) - GRACE_SECONDS
-    names = sorted(_manifests(store))
-    manifests = {name: _read(store, name) for name in names}
-    expired = {old for old, new in pairwise(names) if manifests[new].committed.timestamp() < cutoff}
-    needed = set(names) - expired
-    needed |= {blob.name for name in needed for blob in manifests[name].blobs()}
-    for name, _, written in _own_files(store):
-        if name.startswith(WORK) or name in expired or (name not in needed and written < cutoff):
+    written = {entry.name: entry.written for entry in _own_files(store)}
+    manifests = sorted(filter(_MANIFEST.fullmatch, written))
+    expired = {old for old, new in pairwise(manifests) if written[new] < cutoff}
+    needed = set(manifests) - expired
+    needed |= {blob.name for name in needed for blob in _read(store, name).blobs()}
+    for name in sorted(written.keys() - needed, reverse=True):  # names before the data they name
+        finished = name.startswith(WORK) and written[name] <= written[manifests[-1]]
+        if finished or written[name] < cutoff:
             store.delete(name)
 
 

@@ -7,7 +7,7 @@ from ..features.vocabulary import Mixture, posteriors, with_squares
 
 KMEANS_STEPS = 10
 MAX_STEPS = 100
-TOLERANCE = 1e-3  # gain in mean log-likelihood a step
+TOLERANCE = 3e-3  # gain in mean log-likelihood a step
 VARIANCE_FLOOR = 1e-2  # of the data's variance in the same dimension
 SEEDING_POINTS_PER_COMPONENT = 128
 # A CPU is fastest when a chunk stays in its cache, a GPU when it gets few large ones.
@@ -16,7 +16,9 @@ CHUNK_ROWS = {"cpu": 1024, "cuda": 1 << 18}
 
 def fit_mixture(points: torch.Tensor, components: int, seed: int) -> Mixture:
     """`points` is float32 [n, dims], in random order, with n at least `components`."""
-    return refine_mixture(points, start_mixture(points, components, seed))
+    # A quarter of the points takes the mixture most of the way, for a quarter of the cost.
+    some = points[: max(len(points) // 4, components * SEEDING_POINTS_PER_COMPONENT)]
+    return refine_mixture(points, refine_mixture(some, start_mixture(some, components, seed)))
 
 
 def start_mixture(points: torch.Tensor, components: int, seed: int) -> Mixture:

@@ -19,6 +19,7 @@ IMAGE, X, Y, SIGMA = range(4)
 EDGE_RATIO = 10
 # Keypoints are duplicates within half a sigma of each other and this factor in scale.
 DUPLICATE_SCALE_RATIO = 1.5
+MOST_REPEATS = 3  # a blob can be found on that many levels, so weaker ones cannot make the cap
 
 
 @shared
@@ -124,9 +125,9 @@ def scale_by_laplacian(item: int, lane: int, scratch: Array, args: Any) -> None:
 
 @kernel()
 def mark_distinct(item: int, lane: int, scratch: Array, args: Any) -> None:
-    """Mark a keypoint that is within the cap and repeats no stronger one."""
-    xs, ys, sigmas, ranks, cap, distinct = args
-    if ranks[item] >= cap:
+    """Mark a keypoint that is among the first `limit` of its image and repeats no stronger one."""
+    xs, ys, sigmas, ranks, limit, distinct = args
+    if ranks[item] >= limit:
         return
     x, y, sigma = xs[item], ys[item], sigmas[item]
     reach, ratio = f32(0.5) * sigma, f32(DUPLICATE_SCALE_RATIO)
@@ -148,8 +149,12 @@ def select_keypoints(
     keypoints = keypoints[keypoints[:, SIGMA] > 0]
 
     images, xs, ys, sigmas = keypoints.T.contiguous()
-    ranks = torch.arange(len(keypoints), device=peaks.device)
-    ranks -= torch.searchsorted(images, images)
-    distinct = torch.zeros_like(ranks)
-    launch(mark_distinct, len(keypoints), xs, ys, sigmas, ranks, cap, distinct)
-    return keypoints[distinct > 0]
+    distinct = torch.zeros_like(images, dtype=torch.int64)
+    launch(mark_distinct, len(images), xs, ys, sigmas, _ranks(images), MOST_REPEATS * cap, distinct)
+    keypoints = keypoints[distinct > 0]
+    return keypoints[_ranks(keypoints[:, IMAGE].contiguous()) < cap]
+
+
+def _ranks(images: torch.Tensor) -> torch.Tensor:
+    """Each row's position among those of its image."""
+    return torch.arange(len(images), device=images.device) - torch.searchsorted(images, images)

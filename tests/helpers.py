@@ -1,0 +1,94 @@
+"""Inputs that several tests share."""
+
+import io
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import skimage.data
+import torch
+from PIL import Image
+
+from distindex.config_files import load_config
+from distindex.storage.manifest import Manifest, Model, SourceEntry, split_into_shards
+from distindex.storage.segments import write_segment
+from distindex.storage.vectors import ROW_SCHEMA, Vectors
+
+CPU = torch.device("cpu")
+PHOTOS = ("astronaut", "coffee", "chelsea", "rocket", "camera", "coins", "brick", "text")
+# Small vocabularies, so that a test build trains in a moment.
+QUICK = {"fisher.components": 16, "training.descriptors": 16_384}
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+def research_data(name):
+    """A folder of public research data, which is not part of the repository."""
+    path = Path(os.environ.get("DISTINDEX_DATA", "data"), name)
+    if not path.exists():
+        pytest.skip(f"DISTINDEX_DATA names no folder with {name}/ in it")
+    return path
+
+
+def photo(name, long_side=320):
+    image = Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
+    image.thumbnail((long_side, long_side))
+    return image
+
+
+def grey(name, long_side=320):
+    return np.asarray(photo(name, long_side).convert("L"))
+
+
+def encoded(image, kind="JPEG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def views(image):
+    """The picture and two others of the same scene."""
+    width, height = image.size
+    return (
+        image,
+        image.crop((width // 8, height // 8, width, height)),
+        image.rotate(8, Image.Resampling.BICUBIC),
+    )
+
+
+def write_holidays(folder, names=PHOTOS):
+    """Groups of three views, named as the Holidays benchmark names them."""
+    folder.mkdir(parents=True)
+    for group, name in enumerate(names):
+        for number, view in enumerate(views(photo(name))):
+            view.save(folder / f"{1000 + group}{number:02d}.jpg", quality=90)
+    return folder
+
+
+def unit_rows(random, count, dims):
+    values = random.normal(size=(count, dims))
+    return (values / np.linalg.norm(values, axis=1, keepdims=True)).astype(np.float16)
+
+
+def manifest_of(store, ids, channels, shards=1, segment_rows=50, number=1):
+    """An index of given vectors, without any images."""
+    segments = []
+    for start in range(0, len(ids), segment_rows):
+        rows = slice(start, start + segment_rows)
+        table = pa.Table.from_pylist([{"id": name} for name in ids[rows]], ROW_SCHEMA)
+        vectors = Vectors(table, {name: values[rows] for name, values in channels.items()})
+        segments.append(write_segment(store, f"key{start}", "made", vectors))
+    return Manifest(
+        number=number,
+        committed=datetime.now(UTC),
+        request="",
+        config=load_config("fisher"),
+        model=Model(weights={}),
+        training=None,
+        sources=[SourceEntry(name="made", location="", distractor=False)],
+        segments=segments,
+        shards=split_into_shards(segments, shards),
+    )
