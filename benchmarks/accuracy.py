@@ -1,8 +1,8 @@
-"""Measures each preset on Holidays and UKBench images, through the Python API.
+"""Measures each preset on Holidays, UKBench and Caltech images, through the Python API.
 
     python benchmarks/accuracy.py DATA [PRESET...]
 
-DATA holds the folders holidays/, ukbench/ and photos/; photos/ is the training set.
+DATA holds the folders holidays/, ukbench/, caltech10/ and photos/; photos/ is the training set.
 """
 
 import argparse
@@ -13,55 +13,43 @@ from hardware import describe_hardware
 
 import distindex
 
-PRESETS = ("fisher-full", "fisher-128", "fisher", "dinov2", "hybrid")
-SELF_TRAINED = ("fisher", "hybrid")
 FISHER_CHANNELS = ("hessian_affine", "hessian_laplace", "dense3")
+LAYERS = ("conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7")
 
 
-def build_and_score(data, index, preset, settings=None, views=({},)):
-    """mAP on Holidays and N-S on UKBench, for each of `views`: settings for the evaluation."""
-    scores = []
+def alone(channels):
+    return {
+        f"  {kept} alone": {
+            "set": {f"channels.{name}.weight": int(name == kept) for name in channels}
+        }
+        for kept in channels
+    }
+
+
+def reranked(*names):
+    return {f"  --rerank {name}": {"rerank": name} for name in names}
+
+
+def show(name, text):
+    print(f"{name:<42} {text}", flush=True)
+
+
+def retrieve(data, index, preset, views=None, settings=None, title=None):
+    """Print mAP on Holidays and N-S on UKBench, as built and with each of `views`' options."""
+    views, scores = {title or preset: {}} | (views or {}), []
     for truth, metric in (("holidays", "map"), ("ukbench", "ns_score")):
         # Overwriting keeps the model, so the training set is described once.
         distindex.build(
             data / truth, index, config=preset, set=settings, train=data / "photos", overwrite=True
         )
         scores.append(
-            [getattr(distindex.evaluate(index, truth, set=view), metric) for view in views]
+            [getattr(distindex.evaluate(index, truth, **view), metric) for view in views.values()]
         )
-    return list(zip(*scores, strict=True))
+    for name, holidays, ukbench in zip(views, *scores, strict=True):
+        show(name, f"mAP {holidays:.3f}   N-S {ukbench:.3f}")
 
 
-def only(channel):
-    return {f"channels.{name}.weight": int(name == channel) for name in FISHER_CHANNELS}
-
-
-def show(name, scores):
-    print(f"{name:<44} mAP {scores[0]:.3f}   N-S {scores[1]:.3f}", flush=True)
-
-
-def measure_preset(data, index, preset):
-    channels = FISHER_CHANNELS if preset == "fisher-full" else ()
-    fused, *alone = build_and_score(data, index, preset, views=[{}, *map(only, channels)])
-    show(preset, fused)
-    for channel, scores in zip(channels, alone, strict=True):
-        show(f"  {channel} alone", scores)
-
-
-def measure_dense_parts(data, index):
-    settings = {
-        "channels.hessian_affine": None,
-        "channels.hessian_laplace": None,
-        "channels.dense3.dims": 128,
-    }
-    for part in ("mean", "variance"):
-        [scores] = build_and_score(
-            data, index, "fisher-128", settings | {"fisher.dense_part": part}
-        )
-        show(f"  dense3 alone at 128-D, {part}", scores)
-
-
-def measure_self_trained(data, index, preset):
+def self_trained(data, index, preset):
     for count in (100, 400):
         images = sorted((data / "ukbench").iterdir())[:count]
         built = distindex.build(images, index, config=preset, overwrite=True)
@@ -69,26 +57,73 @@ def measure_self_trained(data, index, preset):
         whole = {f"channels.{name}.dims": None for name in built.dims}
         distindex.build(images, index, config=preset, set=whole, overwrite=True)
         unreduced = distindex.evaluate(index, "ukbench").ns_score
-        print(
-            f"{f'  trained on its own {count} UKBench images':<44} N-S {reduced:.3f}, unreduced "
-            f"{unreduced:.3f}",
-            flush=True,
+        show(
+            f"  trained on its own {count} images", f"N-S {reduced:.3f}, unreduced {unreduced:.3f}"
         )
+
+
+def fisher_full(data, index):
+    retrieve(data, index, "fisher-full", alone(FISHER_CHANNELS))
+
+
+def fisher_128(data, index):
+    retrieve(data, index, "fisher-128")
+    dense = {"channels": {"hessian_affine": None, "hessian_laplace": None, "dense3": {"dims": 128}}}
+    for part in ("mean", "variance"):
+        retrieve(
+            data,
+            index,
+            "fisher-128",
+            settings=dense | {"fisher.dense_part": part},
+            title=f"  dense3 alone at 128-D, {part}",
+        )
+
+
+def fisher(data, index):
+    retrieve(data, index, "fisher")
+    self_trained(data, index, "fisher")
+
+
+def hybrid(data, index):
+    dinov2 = {"  dinov2 alone": alone(("dinov2", *FISHER_CHANNELS))["  dinov2 alone"]}
+    retrieve(data, index, "hybrid", dinov2 | reranked("qe", "graph", "geometric"))
+    self_trained(data, index, "hybrid")
+
+
+def vgg16(data, index):
+    views = (
+        alone(LAYERS)
+        | {"  concatenated": {"set": {"fusion.rule": "concatenation"}}}
+        | reranked("graph")
+    )
+    retrieve(data, index, "vgg16", views, {"cnn.long_side": 448}, "vgg16, long side 448")
+    report = distindex.classify(data / "caltech10", index.with_name("classes"), config="vgg16")
+    show("  classify caltech10, 30 a class", f"accuracy {report.accuracy:.3f}")
+
+
+MEASURES = {
+    "fisher-full": fisher_full,
+    "fisher-128": fisher_128,
+    "fisher": fisher,
+    "hybrid": hybrid,
+    "vgg16": vgg16,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("presets", nargs="*", default=PRESETS)
+    parser.add_argument("presets", nargs="*", default=list(MEASURES))
+    parser.add_argument("--keep", type=Path, help="a folder to keep the indexes in")
     args = parser.parse_args()
     print(describe_hardware())
-    with tempfile.TemporaryDirectory() as index:
+    with tempfile.TemporaryDirectory() as scratch:
         for preset in args.presets:
-            measure_preset(args.data, index, preset)
-            if preset == "fisher-128":
-                measure_dense_parts(args.data, index)
-            if preset in SELF_TRAINED:
-                measure_self_trained(args.data, index, preset)
+            index = (args.keep or Path(scratch)) / preset
+            if preset in MEASURES:
+                MEASURES[preset](args.data, index)
+            else:
+                retrieve(args.data, index, preset)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from .errors import DistindexError as DistindexError
 if TYPE_CHECKING:
     from .evaluation.report import Report as Report
     from .jobs.build import build as build
+    from .jobs.classify import Classification as Classification
+    from .jobs.classify import classify as classify
     from .jobs.index import Index as Index
     from .jobs.index import evaluate as evaluate
     from .jobs.index import open as open
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
 # Imported on first use, so that `distindex --help` and the workers load only what they need.
 _MODULES = {
     "Answer": "jobs.search",
+    "Classification": "jobs.classify",
     "Hit": "search.ranking",
     "Index": "jobs.index",
     "IndexInfo": "jobs.info",
     "Report": "evaluation.report",
     "build": "jobs.build",
+    "classify": "jobs.classify",
     "evaluate": "jobs.index",
     "info": "jobs.info",
     "open": "jobs.index",

@@ -17,9 +17,14 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 # The settings that leave an index's vectors as they are.
 QUERY_SETTINGS = (
     "channels.*.weight",
+    "cnn.weights",
     "dinov2.weights",
     "evaluation.*",
+    "fusion.*",
+    "geometric.*",
+    "graph.*",
     "images.max_pixels",
+    "qe.*",
     "resources.*",
 )
 
@@ -30,6 +35,10 @@ def load_config(config: str | os.PathLike[str], overrides: Overrides | None = No
     return _validated(_read(str(config), Path(), ()), overrides or {})
 
 
+def changed(config: Config, overrides: Overrides) -> Config:
+    return _validated(config.model_dump(), overrides)
+
+
 def for_queries(config: Config, overrides: Overrides) -> Config:
     for key in overrides:
         if not any(fnmatch(key, pattern) for pattern in QUERY_SETTINGS):
@@ -37,10 +46,11 @@ def for_queries(config: Config, overrides: Overrides) -> Config:
                 f"{key} cannot be set on an index that is already built. "
                 f"These can: {', '.join(QUERY_SETTINGS)}."
             )
-    changed = _validated(config.model_dump(), overrides)
-    if changed.channels.keys() != config.channels.keys():
-        raise DistindexError(f"The index has only these channels: {', '.join(config.channels)}.")
-    return changed
+        if key.startswith("channels.") and key.split(".")[1] not in config.channels:
+            raise DistindexError(
+                f"The index has only these channels: {', '.join(config.channels)}."
+            )
+    return changed(config, overrides)
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -103,4 +113,5 @@ def _explain(problem: Any) -> str:
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     if problem["type"] == "extra_forbidden":
         return f"there is no setting {key}"
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -13,6 +13,8 @@ import torch
 from PIL import Image
 
 from distindex.config_files import load_config
+from distindex.search.shard import Shard
+from distindex.search.shard_group import ShardGroup
 from distindex.storage.manifest import Manifest, Model, SourceEntry, split_into_shards
 from distindex.storage.segments import write_segment
 from distindex.storage.vectors import ROW_SCHEMA, Vectors
@@ -91,4 +93,14 @@ def manifest_of(store, ids, channels, shards=1, segment_rows=50, number=1):
         sources=[SourceEntry(name="made", location="", distractor=False)],
         segments=segments,
         shards=split_into_shards(segments, shards),
+    )
+
+
+def group_of(store, manifest, gpu=False):
+    """Real shards with real FAISS, called in this process."""
+    shards = [
+        Shard(store, manifest, number, gpu, threads=1) for number in range(len(manifest.shards))
+    ]
+    return ShardGroup(
+        lambda method, *args: [getattr(shard, method)(*args) for shard in shards], manifest.images
     )

@@ -8,14 +8,11 @@ def test_presets_have_their_documented_sizes():
     sizes = {
         name: sum(dims for dims, _ in load_config(name).reductions.values()) for name in PRESETS
     }
-    assert sizes == {
-        "dinov2": 384,
-        "fisher": 1536,
-        "fisher-128": 128,
-        "fisher-full": 0,
-        "hybrid": 897,
-    }
-    assert load_config("hybrid").fused_space["dinov2"] == 0.5
+    assert (
+        sizes.items() >= {"dinov2": 384, "fisher": 1536, "fisher-128": 128, "hybrid": 897}.items()
+    )
+    assert sizes["fisher-full"] == sizes["vgg16"] == sizes["vgg19"] == sizes["alexnet"] == 0
+    assert load_config("hybrid").weights["dinov2"] == 0.5
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -39,6 +36,8 @@ def test_a_file_extends_a_preset_and_overrides_win(tmp_path, encoding):
         ("channels.dense4=null", "dense4"),
         ("channels.dinov2.weight=0", "weight above 0"),
         ("channels.dinov2.weight=.nan", "finite"),
+        ("channels.conv6={}", "no channel conv6"),
+        ("cnn.pooling=none", "input_size"),
         ("fisher.upright", "KEY=VALUE"),
     ],
 )
@@ -57,7 +56,7 @@ def test_bad_files_are_named(tmp_path):
 
 def test_a_built_index_takes_only_settings_that_keep_its_vectors():
     config = load_config("fisher")
-    assert for_queries(config, {"channels.dense3.weight": 2}).fused_space["dense3"] == 0.5
+    assert for_queries(config, {"channels.dense3.weight": 2}).weights["dense3"] == 0.5
     with pytest.raises(DistindexError, match="already built"):
         for_queries(config, {"fisher.upright": True})
     with pytest.raises(DistindexError, match="only these channels"):

@@ -31,6 +31,14 @@ Workers = Annotated[
 Address = Annotated[
     str | None, Option(help="A Ray cluster to join. Default: RAY_ADDRESS, else a private Ray.")
 ]
+Rerank = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="qe, graph or geometric. Repeat it to chain them."),
+]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run the extractor code that an index names.")
+]
+CONFIG_HELP = f"A YAML file or a preset: {', '.join(PRESETS)}."
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -40,13 +48,13 @@ def build(
         list[str],
         Argument(
             metavar="SOURCE...",
-            help="Folders, images, Parquet files or globs; NAME=SOURCE names one.",
+            help="Folders, images, Parquet files, globs or indexes; NAME=SOURCE names one.",
         ),
     ],
     index: Annotated[str, Option(help="The folder to build in.")],
     config: Annotated[
-        str, Option(help=f"A YAML file or a preset: {', '.join(PRESETS)}.")
-    ] = DEFAULT_PRESET,
+        str | None, Option(help=f"{CONFIG_HELP} Default: a reused index's, else {DEFAULT_PRESET}.")
+    ] = None,
     overrides: Set = None,
     distractors: Annotated[
         list[str] | None,
@@ -58,11 +66,18 @@ def build(
             metavar="SOURCE", help="Images to train on. Default: the distractors, else the sources."
         ),
     ] = None,
+    model: Annotated[
+        str | None, Option(metavar="INDEX", help="Use this index's model instead of training.")
+    ] = None,
+    exclude: Annotated[
+        str | None, Option(metavar="FILE", help="Ids to leave out, one on each line.")
+    ] = None,
     shards: Annotated[int | None, Option(help="Default: one for each million images.")] = None,
     id_column: Annotated[str | None, Option(help="The Parquet column that names images.")] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace an index, reusing what has not changed.")
     ] = False,
+    trust_code: TrustCode = False,
     workers: Workers = None,
     address: Address = None,
 ) -> None:
@@ -74,9 +89,12 @@ def build(
         set=parse_overrides(overrides or ()),
         distractors=distractors or (),
         train=train or (),
+        model=model,
+        exclude=exclude,
         shards=shards,
         id_column=id_column,
         overwrite=overwrite,
+        trust_code=trust_code,
         workers=workers,
         address=address,
     )
@@ -95,6 +113,7 @@ def search(
         list[str], Argument(metavar="QUERY...", help="Images, folders, Parquet files or globs.")
     ],
     k: Annotated[int, Option("-k", help="Results for each query.")] = 10,
+    rerank: Rerank = None,
     box: Annotated[
         str | None,
         Option(metavar="X1,Y1,X2,Y2", help="Search for this part of each query, in pixels."),
@@ -104,15 +123,20 @@ def search(
         Path | None, Option(help="Write the results to a .parquet, .csv or .jsonl file.")
     ] = None,
     overrides: Set = None,
+    trust_code: TrustCode = False,
     workers: Workers = None,
     address: Address = None,
 ) -> None:
     """Find the indexed images most like each query. Exits with 1 if some could not be read."""
     write = answers.choose_writer(as_json, out)
     with distindex.open(
-        uri, set=parse_overrides(overrides or ()), workers=workers, address=address
+        uri,
+        set=parse_overrides(overrides or ()),
+        trust_code=trust_code,
+        workers=workers,
+        address=address,
     ) as index:
-        found = index.search(queries, k, box=_parse_box(box) if box else None)
+        found = index.search(queries, k, rerank=rerank or (), box=_parse_box(box) if box else None)
     write(found)
     failed = [answer for answer in found if answer.error]
     for answer in failed:
@@ -127,15 +151,53 @@ def evaluate(
     out: Annotated[
         str, Option(metavar="DIR", help="The folder for report.json and queries.parquet.")
     ],
+    rerank: Rerank = None,
     overrides: Set = None,
+    trust_code: TrustCode = False,
     workers: Workers = None,
     address: Address = None,
 ) -> None:
     """Measure mAP and recall@K against ground truth."""
     report = distindex.evaluate(
-        uri, truth, out, set=parse_overrides(overrides or ()), workers=workers, address=address
+        uri,
+        truth,
+        out,
+        rerank=rerank or (),
+        set=parse_overrides(overrides or ()),
+        trust_code=trust_code,
+        workers=workers,
+        address=address,
     )
     tables.print_report(report)
+
+
+@app.command()
+def classify(
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="A folder for each class, or Parquet with labels.")
+    ],
+    out: Annotated[str, Option(metavar="DIR", help="The folder for report.json and the features.")],
+    config: Annotated[str, Option(help=CONFIG_HELP)] = DEFAULT_PRESET,
+    test: Annotated[
+        str | None, Option(metavar="SOURCE", help="Test images. Default: random splits.")
+    ] = None,
+    label_column: Annotated[str | None, Option(help="The Parquet column of labels.")] = None,
+    overrides: Set = None,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Measure how well a linear SVM classifies images from their features."""
+    report = distindex.classify(
+        source,
+        out,
+        config=config,
+        set=parse_overrides(overrides or ()),
+        test=test,
+        label_column=label_column,
+        workers=workers,
+        address=address,
+    )
+    tables.print_classification(report)
 
 
 @app.command()

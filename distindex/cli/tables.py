@@ -11,6 +11,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from ..evaluation.report import Report
+    from ..jobs.classify import Classification
     from ..jobs.info import IndexInfo
     from ..storage.manifest import Training
 
@@ -29,7 +30,7 @@ def print_info(info: "IndexInfo") -> None:
     for source in info.sources:
         role = "Distractors" if source.distractor else "Source"
         lines.append((role, f"{source.name}: {source.images:,} from {source.location}"))
-    weights = info.config.fused_space
+    weights = info.config.weights
     for name, dims in info.dims.items():
         lines.append(("Channel", f"{name}: {dims:,} dimensions, weight {weights.get(name, 0):.2f}"))
     lines.append(("Training", _training(info.training)))
@@ -47,6 +48,7 @@ def print_report(report: "Report") -> None:
             f"{report.scoring}",
         ),
         ("Training", _training(report.training)),
+        ("Ranking", ", then ".join([report.config.fusion.rule, *report.rerank])),
         ("mAP", f"{report.map:.4f}"),
     ]
     if report.ns_score is not None:
@@ -63,6 +65,22 @@ def print_report(report: "Report") -> None:
     for k, recall in report.recall.items():
         table.add_row(str(k), f"{recall:.4f}", f"{report.hit[k]:.4f}")
     Console().print(table)
+
+
+def print_classification(report: "Classification") -> None:
+    lines = [
+        ("Images", f"{report.images:,} in {report.classes:,} classes"),
+        ("Skipped", f"{report.skipped:,}"),
+    ]
+    if report.accuracy is None:
+        lines.append(("mAP", f"{report.map:.4f}"))
+    else:
+        spread = f"{min(report.splits):.4f} to {max(report.splits):.4f}"
+        lines += [
+            ("Splits", f"{len(report.splits)}, from {spread}"),
+            ("Accuracy", f"{report.accuracy:.4f}"),
+        ]
+    _print_lines(lines)
 
 
 def print_skipped(rows: Iterable[dict[str, Any]], as_json: bool) -> None:

@@ -39,6 +39,11 @@ class ExtractorActor(_Shell):
 
 
 @ray.remote
+class VerifierActor(_Shell):
+    plain_class = "distindex.workers.verification:VerificationWorker"
+
+
+@ray.remote
 class TrainerActor(_Shell):
     plain_class = "distindex.workers.training:TrainingWorker"
 

@@ -14,10 +14,10 @@ from typing import Any
 import ray
 
 from ..config import Config
-from ..search.ranking import ShardGroup
+from ..search.shard_group import ShardGroup
 from ..storage.manifest import Manifest
 from ..storage.store import Store
-from .actors import ExtractorActor, ShardActor, TrainerActor
+from .actors import ExtractorActor, ShardActor, TrainerActor, VerifierActor
 from .pool import ATTEMPTS, Pool, ask_each
 
 GUEST_GPU_SHARE = 0.0001  # enough for Ray to name a GPU to the actor
@@ -58,6 +58,16 @@ def _launcher(
 def extractors(
     store: Store, config: Config, workers: int | None, pinned: bool = True
 ) -> closing[Pool]:
+    return _device_pool(ExtractorActor, "extractor", store, config, workers, pinned)
+
+
+def verifiers(store: Store, config: Config, workers: int | None) -> closing[Pool]:
+    return _device_pool(VerifierActor, "verifier", store, config, workers, pinned=False)
+
+
+def _device_pool(
+    actor: Any, role: str, store: Store, config: Config, workers: int | None, pinned: bool
+) -> closing[Pool]:
     """`workers` caps the GPUs in use, or the cores where there is no GPU."""
     machines = _Machines.now()
     devices = machines.gpus or machines.cores
@@ -70,8 +80,8 @@ def extractors(
         reserve = {"num_cpus": 0, "num_gpus": round(EXTRACTORS_GPU_SHARE / per_device, 4)}
     else:
         reserve = {"num_cpus": 1}
-    launch = _launcher(ExtractorActor, store, config, threads, max_concurrency=depth, **reserve)
-    return closing(Pool(launch, min(workers or devices, devices) * per_device, depth, "extractor"))
+    launch = _launcher(actor, store, config, threads, max_concurrency=depth, **reserve)
+    return closing(Pool(launch, min(workers or devices, devices) * per_device, depth, role))
 
 
 def trainer(store: Store, config: Config) -> closing[Pool]:

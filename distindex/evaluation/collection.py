@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from ..errors import DistindexError
 from ..storage.manifest import Manifest
 from ..storage.segments import live_rows, skipped_rows
 from ..storage.store import Store
@@ -31,4 +32,6 @@ def read_collection(store: Store, manifest: Manifest) -> Collection:
                 .append_column("address", pa.array(first + live))
             )
             segments.append(segment)
+    if not tables:
+        raise DistindexError("The index holds only distractors, so there is nothing to evaluate.")
     return Collection(pa.concat_tables(tables), skipped_rows(store, segments)["id"].to_pylist())

@@ -1,10 +1,9 @@
 """Queries for a collection that has no labels: seeded, altered copies of its own images."""
 
-import hashlib
 import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 from PIL import Image
 
 from ..config import Config, ImageSettings
-from ..errors import DistindexError
+from ..errors import DistindexError, UnreadableImageError
 from ..images.decode import decode
 from ..images.records import Record, unit_size
 from ..images.resize import shrink
@@ -57,18 +56,22 @@ class CopyUnit:
     def __len__(self) -> int:
         return len(self.originals)
 
+    def select(self, positions: Sequence[int]) -> "CopyUnit":
+        return replace(self, originals=[self.originals[position] for position in positions])
+
     def read(self) -> Iterator[Record]:
         return (
             Record(original["query"], partial(self._copy, original)) for original in self.originals
         )
 
     def _copy(self, original: dict[str, Any]) -> bytes:
-        data = read_stored(original["location"], original["row"], self.settings)
-        if data is None or hashlib.sha256(data).digest() != original["sha256"]:
+        try:
+            data = read_stored(original, self.settings)
+        except UnreadableImageError as error:
             raise DistindexError(
-                f"--truth copies reads the indexed images, but {original['id']} is gone from "
-                f"{original['location']} or has changed. Put it back, or build the index again."
-            )
+                f"--truth copies reads the indexed images, but {error}. Put it back, or build the "
+                "index again."
+            ) from error
         random = np.random.default_rng([self.seed, *original["sha256"]])
         pixels = shrink(decode(data, self.settings, LONG_SIDE), LONG_SIDE)
         return alter(pixels, original["alteration"], random)

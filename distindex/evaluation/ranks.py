@@ -5,40 +5,41 @@ from typing import Protocol
 
 import numpy as np
 
-from ..search.scoring import Space
-from ..storage.vectors import Channels
+from ..search.ranking import NO_ROW, padded
+from ..search.scoring import Queries
+from ..search.stages import Ranked
 from .truth import Judgement
 
 
 class Scorer(Protocol):
-    def score(self, queries: Channels, space: Space, addresses: np.ndarray) -> np.ndarray: ...
+    def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray: ...
 
-    def count_above(
-        self, queries: Channels, space: Space, scores: np.ndarray, ids: np.ndarray
-    ) -> np.ndarray: ...
+    def count_above(self, queries: Queries, scores: np.ndarray, ids: np.ndarray) -> np.ndarray: ...
 
 
 def positive_ranks(
-    scorer: Scorer,
-    queries: Channels,
-    space: Space,
-    judgements: Sequence[Judgement],
-    addresses: Mapping[str, int],
+    scorer: Scorer, ranked: Ranked, judgements: Sequence[Judgement], addresses: Mapping[str, int]
 ) -> list[np.ndarray]:
     """For each query, the rising ranks of its positives once its ignored images are taken out."""
     judged = [
         [name for name in (*one.positives, *one.ignored) if name in addresses] for one in judgements
     ]
-    shape = len(judged), max(1, *map(len, judged))
-    ids, rows = np.full(shape, "", object), np.full(shape, -1)
-    for query, names in enumerate(judged):
-        ids[query, : len(names)] = names
-        rows[query, : len(names)] = [addresses[name] for name in names]
-    scores = np.where(rows >= 0, scorer.score(queries, space, rows), np.inf)
-    counts = scorer.count_above(queries, space, scores, ids)
+    rows = padded([[addresses[name] for name in names] for names in judged])
+    ids = np.array([names + [""] * (rows.shape[1] - len(names)) for names in judged], object)
+    scores = np.where(rows == NO_ROW, np.inf, scorer.score(ranked.queries, rows))
+    places = scorer.count_above(ranked.queries, scores, ids)
+
+    # A row in the head has its place there. Any other is also passed by the head's lower rows.
+    head = ranked.head
+    head_scores = scorer.score(ranked.queries, head.addresses)
+    for slot in range(rows.shape[1] if head.addresses.size else 0):
+        row, score, name = rows[:, slot, None], scores[:, slot, None], ids[:, slot, None]
+        lifted = ((head_scores < score) | ((head_scores == score) & (head.ids > name))).sum(1)
+        found = head.addresses == row
+        places[:, slot] = np.where(found.any(1), found.argmax(1), places[:, slot] + lifted)
     return [
         _ranks(judgement, dict(zip(names, row.tolist(), strict=False)))
-        for judgement, names, row in zip(judgements, judged, counts, strict=True)
+        for judgement, names, row in zip(judgements, judged, places, strict=True)
     ]
 
 

@@ -1,5 +1,6 @@
 """The outcome of an evaluation, and its files."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..config import Config, Frozen
+from ..errors import DistindexError
 from ..storage.manifest import Training
 from .metrics import CUTOFFS, average_precision, hit_at, recall_at
 from .truth import UKBENCH_GROUP
@@ -24,6 +26,7 @@ class Report(Frozen):
     recall: dict[int, float]
     hit: dict[int, float]
     ns_score: float | None = None
+    rerank: list[str]
     scoring: Literal["exhaustive"] = "exhaustive"
     queries_without_positives: int  # left out of the means
     queries_not_indexed: int  # counted as finding nothing
@@ -43,6 +46,17 @@ def summarise(ranks: Sequence[np.ndarray], with_ns_score: bool) -> dict[str, Any
         "hit": {k: mean(hit_at, k) for k in CUTOFFS},
         "ns_score": UKBENCH_GROUP * mean(recall_at, UKBENCH_GROUP) if with_ns_score else None,
     }
+
+
+def report_folder(out: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(out):
+        raise DistindexError(f"{out} is a URL. Reports go to a local folder.")
+    folder = Path(out).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DistindexError(f"Cannot make the report folder {out}: {error.strerror}.") from error
+    return folder
 
 
 def write_report(

@@ -24,8 +24,10 @@ class FisherExtractor:
         self.vocabularies: Mapping[str, Vocabulary] = {}  # set once they are fitted
         self._config, self._device = config, device
 
-    def prepare(self, pixels: np.ndarray) -> np.ndarray:
-        return shrink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), self.long_side, shortest_side=2)
+    def prepare(self, pixels: np.ndarray, share: float) -> np.ndarray:
+        return shrink(
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), self.long_side * share, shortest_side=2
+        )
 
     def extract(self, images: Sequence[np.ndarray]) -> dict[str, torch.Tensor]:
         parts: dict[str, list[torch.Tensor]] = {sampler: [] for sampler in self._config.samplers}

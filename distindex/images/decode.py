@@ -1,10 +1,12 @@
 """Decodes an image to upright 8-bit RGB. Indexed images and queries all come through here."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..config import ImageSettings
 from ..errors import UnreadableImageError
@@ -22,6 +24,20 @@ JPEG_REDUCTIONS = {
 
 def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -> np.ndarray:
     """[height, width, 3]. A JPEG may come back reduced, though not to less than `long_side`."""
+    with _opened(data, settings) as image:
+        pixels = _decode_plain_jpeg(data, image, settings, long_side)
+        return to_rgb(image, settings) if pixels is None else pixels
+
+
+def upright_size(data: bytes, settings: ImageSettings) -> tuple[int, int]:
+    """Height and width, from the header."""
+    with _opened(data, settings) as image:
+        sideways = settings.exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size if sideways else image.size[::-1]
+
+
+@contextmanager
+def _opened(data: bytes, settings: ImageSettings) -> Iterator[Image.Image]:
     if not data:
         raise UnreadableImageError("the file is empty")
     try:
@@ -31,8 +47,7 @@ def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -
                 f"{image.width} x {image.height} pixels is more than images.max_pixels, "
                 f"{settings.max_pixels:,}"
             )
-        pixels = _decode_plain_jpeg(data, image, settings, long_side)
-        return to_rgb(image, settings) if pixels is None else pixels
+        yield image
     except (UnreadableImageError, MemoryError):
         raise
     except Image.DecompressionBombError as error:

@@ -59,9 +59,10 @@ class FileUnit:
     def select(self, positions: Sequence[int]) -> "FileUnit":
         return replace(self, names=[self.names[position] for position in positions])
 
+    def ids(self) -> list[str]:
+        return [f"{self.source}/{printable(name)}" for name in self.names]
+
     def read(self) -> Iterator[Record]:
-        for name in self.names:
+        for image_id, name in zip(self.ids(), self.names, strict=True):
             path = f"{self.root}/{name}"
-            yield Record(
-                f"{self.source}/{printable(name)}", partial(read_file, path), printable(path)
-            )
+            yield Record(image_id, partial(read_file, path), printable(path))

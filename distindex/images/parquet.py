@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,18 +45,29 @@ class ParquetUnit:
     def select(self, positions: Sequence[int]) -> "ParquetUnit":
         return replace(self, rows=[self.rows[position] for position in positions])
 
-    def read(self) -> Iterator[Record]:
-        columns = [self.image_column, self.id_column] if self.id_column else [self.image_column]
+    def ids(self) -> list[str]:
+        if not self.id_column:
+            return [f"{self.prefix}/{row}" for row in self.rows]
+        return [
+            f"{self.prefix}/{cell.cast(pa.string()).as_py()}"
+            for cell in self._cells(self.id_column)
+        ]
+
+    def values(self, *names: str) -> list[Any]:
+        """The cells of the first of these columns that the file has."""
         with naming_damage(self.path):
-            table = read_rows(self.path, columns, self.rows, stamp(self.path))
-            for row, cells in zip(self.rows, table, strict=True):
-                key = cells[1].cast(pa.string()).as_py() if self.id_column else row
-                yield Record(
-                    f"{self.prefix}/{key}",
-                    partial(_cell_bytes, cells[0]),
-                    printable(self.path),
-                    row,
-                )
+            column = named_column(self.path, pq.read_schema(self.path), *names)
+        return [cell.as_py() for cell in self._cells(column)]
+
+    def read(self) -> Iterator[Record]:
+        for image_id, row, cell in zip(
+            self.ids(), self.rows, self._cells(self.image_column), strict=True
+        ):
+            yield Record(image_id, partial(_cell_bytes, cell), printable(self.path), row)
+
+    def _cells(self, column: str) -> Iterator[pa.Scalar]:
+        with naming_damage(self.path):
+            yield from read_rows(self.path, column, self.rows, stamp(self.path))
 
 
 def _cell_bytes(cell: pa.Scalar) -> bytes:
@@ -103,7 +115,7 @@ def read_cell(path: str, row: int, image_column: str | None) -> bytes | None:
     if file is None or row >= file.starts[-1]:
         return None
     with naming_damage(path):
-        [[cell]] = read_rows(path, [file.image_column], [row], stamp(path))
+        [cell] = read_rows(path, file.image_column, [row], stamp(path))
     return cell.as_py()
 
 

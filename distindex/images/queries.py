@@ -11,13 +11,12 @@ import numpy as np
 from PIL import Image
 
 from ..config import ImageSettings
-from ..errors import DistindexError, UnreadableImageError
-from .decode import decode, to_8_bit, to_rgb
-from .records import Record, Unit, unit_size
+from ..errors import DistindexError
+from .decode import to_8_bit, to_rgb
+from .records import Box, Record, Unit, unit_size
 from .sources import Listing, SourceSpec, list_source, open_listing
 
 Query = SourceSpec | bytes | np.ndarray | Image.Image
-Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,9 @@ class MemoryUnit:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    def select(self, positions: Sequence[int]) -> "MemoryUnit":
+        return MemoryUnit([self.images[position] for position in positions])
 
     def read(self) -> Iterator[Record]:
         for name, image in self.images:
@@ -36,24 +38,15 @@ class MemoryUnit:
 class CroppedUnit:
     unit: Unit
     box: Box
-    settings: ImageSettings
 
     def __len__(self) -> int:
         return len(self.unit)
 
-    def read(self) -> Iterator[Record]:
-        return (replace(record, load=partial(self._crop, record)) for record in self.unit.read())
+    def select(self, positions: Sequence[int]) -> "CroppedUnit":
+        return replace(self, unit=self.unit.select(positions))
 
-    def _crop(self, record: Record) -> np.ndarray:
-        image = record.load()
-        pixels = decode(image, self.settings) if isinstance(image, bytes) else image
-        left, top, right, bottom = (max(round(edge), 0) for edge in self.box)
-        cropped = pixels[top:bottom, left:right]
-        if not cropped.size:
-            raise UnreadableImageError(
-                f"the box covers none of its {pixels.shape[1]} x {pixels.shape[0]} pixels"
-            )
-        return np.ascontiguousarray(cropped)
+    def read(self) -> Iterator[Record]:
+        return (replace(record, box=self.box) for record in self.unit.read())
 
 
 def query_units(
@@ -79,7 +72,7 @@ def query_units(
         raise DistindexError(
             f"A box is X1,Y1,X2,Y2 in pixels, with X1 < X2 and Y1 < Y2, not {box}."
         )
-    return [CroppedUnit(unit, box, settings) for unit in units]
+    return [CroppedUnit(unit, box) for unit in units]
 
 
 def _source_units(specs: Sequence[Any], settings: ImageSettings) -> Iterator[Unit]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 SMALLEST_UNIT = 16
 LARGEST_UNIT = 256
 UNITS_WANTED = 64
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright image
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Record:
     load: Callable[[], bytes | np.ndarray]  # an encoded file, or RGB pixels; called on any thread
     location: str = ""
     row: int | None = None  # within a Parquet file
+    box: Box | None = None  # the part to use
 
 
 class Unit(Protocol):
@@ -26,14 +29,16 @@ class Unit(Protocol):
 
     def read(self) -> Iterator[Record]: ...
 
+    def select(self, positions: Sequence[int]) -> Self:
+        """The images at these rising positions."""
+
 
 class SourceUnit(Unit, Protocol):
     @property
     def key(self) -> str:
         """Changes whenever the unit's ids or files do."""
 
-    def select(self, positions: Sequence[int]) -> "SourceUnit":
-        """The images at these rising positions."""
+    def ids(self) -> list[str]: ...
 
 
 def unit_size(images: int) -> int:

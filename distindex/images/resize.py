@@ -13,7 +13,7 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     )
 
 
-def shrink(pixels: np.ndarray, long_side: int, shortest_side: int = 1) -> np.ndarray:
+def shrink(pixels: np.ndarray, long_side: float, shortest_side: int = 1) -> np.ndarray:
     """Keep the aspect, and leave smaller images as they are."""
     scale = min(long_side / max(pixels.shape[:2]), 1)
     height, width = (max(round(side * scale), shortest_side) for side in pixels.shape[:2])

@@ -94,18 +94,6 @@ def open_listing(listing: Listing, image_column: str | None, id_column: str | No
     return source
 
 
-def require_distinct_names(sources: Sequence[Source]) -> None:
-    roots: dict[str, str] = {}
-    for source in sources:
-        if source.name in roots:
-            raise DistindexError(
-                f"Two sources are named {source.name}, in {roots[source.name]} and {source.root}, "
-                "so their "
-                "ids could collide. Give each a name of its own, as NAME=SOURCE."
-            )
-        roots[source.name] = source.root
-
-
 def _absolute(path: str | Path) -> Path:
     """Without following links, so that a source keeps the name that the user typed."""
     return Path(os.path.normpath(Path(path).expanduser().absolute()))

@@ -7,25 +7,21 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 
-from ..cluster.pool import Pool
-from ..config_files import DEFAULT_PRESET, Overrides, load_config
+from ..config_files import Overrides
 from ..errors import DistindexError, require_positive
-from ..images.sources import Source, SourceSpec
+from ..images.sources import SourceSpec
 from ..storage.commits import claim, clear_up, commit, latest_manifest
 from ..storage.manifest import Manifest, split_into_shards
-from ..storage.store import Store, open_store
-from ..training.sampling import sample_units
+from ..storage.store import open_store
 from .describe import describe_sources
-from .estimate import check_room
 from .info import IndexInfo, summarise
-from .plan import Plan, make_plan, units_of
+from .plan import Request, make_plan
+from .preflight import check_inputs
 from .train import train_model
 from .workspace import Workspace
 
 IMAGES_PER_SHARD = 1_000_000
 MOST_SHARDS = 4096
-PROBED_IMAGES = 64
-LEAST_READABLE_SHARE = 0.05
 log = logging.getLogger(__name__)
 
 Sources = SourceSpec | Sequence[SourceSpec]
@@ -35,20 +31,24 @@ def build(
     sources: Sources,
     index: str | os.PathLike[str],
     *,
-    config: str | os.PathLike[str] = DEFAULT_PRESET,
+    config: str | os.PathLike[str] | None = None,
     set: Overrides | None = None,
     distractors: Sources = (),
     train: Sources = (),
+    model: str | os.PathLike[str] | None = None,
+    exclude: str | os.PathLike[str] | None = None,
     shards: int | None = None,
     id_column: str | None = None,
     overwrite: bool = False,
+    trust_code: bool = False,
     workers: int | None = None,
     address: str | None = None,
 ) -> IndexInfo:
     """Index `sources` and `distractors` in the folder `index`.
 
     `config` is a preset or a YAML file, and `set` changes it, as in `{"fisher.upright": True}`.
-    The model is fitted on `train`, else on the distractors, else on the sources.
+    The model is fitted on `train`, else on the distractors, else on the sources. The index
+    `model`, or an index among the sources, lends its model instead, and by default its config.
     """
     require_positive(shards=shards, workers=workers)
     if shards and shards > MOST_SHARDS:
@@ -56,14 +56,13 @@ def build(
             f"shards must be at most {MOST_SHARDS:,}, not {shards:,}: each is a process."
         )
     store = open_store(index)
-    plan = make_plan(
-        load_config(config, set), _listed(sources), _listed(distractors), _listed(train), id_column
-    )
-    shards = shards or math.ceil(sum(source.images for source in plan.indexed) / IMAGES_PER_SHARD)
+    previous = latest_manifest(store)
+    inputs = _listed(sources), _listed(distractors), _listed(train), model, exclude
+    plan = make_plan(Request(*inputs, config, set or {}, id_column, trust_code), previous)
+    shards = shards or math.ceil(plan.images / IMAGES_PER_SHARD)
     request = plan.key(shards)
 
     claim(store)
-    previous = latest_manifest(store)
     if previous and previous.request == request:
         log.info("%s is up to date.", store.uri)
         clear_up(store)
@@ -76,19 +75,23 @@ def build(
         )
 
     with Workspace(
-        store, plan.config, previous, workers, address, partial(_check_inputs, plan, store)
+        store, plan.config, previous, workers, address, partial(check_inputs, plan, store)
     ) as work:
-        model, sampled = train_model(plan, work)
+        fitted, sampled = (
+            (plan.donor.copy_model(store), {}) if plan.donor else train_model(plan, work)
+        )
         work.dismiss_trainer()
-        segments = describe_sources(plan, work, model, sampled)
-    if not any(segment.length for segment in segments):
-        raise DistindexError("None of the images is readable.")
+        segments = describe_sources(plan, work, fitted, sampled)
+    segments += [segment for source in plan.indexes for segment in source.copy_segments(store)]
+    if not any(segment.images for segment in segments):
+        raise DistindexError("No image is left to index: all are unreadable or excluded.")
     manifest = Manifest(
         number=previous.number + 1 if previous else 1,
         committed=datetime.now(UTC),
         request=request,
+        scale_key=plan.scale_key,
         config=plan.config,
-        model=model,
+        model=fitted,
         training=plan.training,
         sources=plan.entries,
         segments=segments,
@@ -101,28 +104,3 @@ def build(
 
 def _listed(sources: Sources) -> Sequence[SourceSpec]:
     return [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-
-
-def _check_inputs(plan: Plan, store: Store, extractors: Pool) -> None:
-    check_room(plan, store)
-    for sources in (plan.collection, plan.distractors, plan.train):
-        if sources:
-            _require_readable(sources, extractors)
-
-
-def _require_readable(sources: Sequence[Source], extractors: Pool) -> None:
-    """Fail early if a random handful shows that almost nothing can be read."""
-    units = sample_units(units_of(sources), PROBED_IMAGES, seed=0)
-    probed = sum(map(len, units))
-    problems = [
-        line
-        for _, lines in extractors.map("unreadable", [(unit,) for unit in units])
-        for line in lines
-    ]
-    if probed - len(problems) < LEAST_READABLE_SHARE * probed:
-        names = ", ".join(source.name for source in sources)
-        raise DistindexError(
-            f"{len(problems)} of {probed} images tried from {names} cannot be read, such as "
-            f"{min(problems)}. "
-            "Check that the source holds encoded images."
-        )

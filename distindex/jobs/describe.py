@@ -9,9 +9,11 @@ from ..progress import progress
 from ..storage.manifest import Model, Segment
 from ..training.sampling import Sampled
 from .plan import Plan
+from .sizes import stored_dims
 from .workspace import Task, Workspace, work_file
 
 UNITS_PER_SEGMENT = 128  # up to 32,768 rows
+SEGMENT_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def describe_sources(
 def _plan_segments(
     plan: Plan, model: Model, sampled: Mapping[str, Sampled]
 ) -> Iterator[_PlannedSegment]:
-    settings = key_of(plan.extraction_settings, model.identity)
+    settings = key_of(plan.extraction_key, model.identity)
 
     def task(unit: SourceUnit) -> Task:
         name, sample = (
@@ -52,9 +54,11 @@ def _plan_segments(
             name, len(unit) - len(sample.positions if sample else ()), (model, unit, name, sample)
         )
 
-    for source in plan.indexed:
-        for start in range(0, len(source.units), UNITS_PER_SEGMENT):
-            tasks = [task(unit) for unit in source.units[start : start + UNITS_PER_SEGMENT]]
+    for source in plan.described:
+        unit_bytes = 2 * stored_dims(plan.config) * max(map(len, source.units))
+        count = min(max(SEGMENT_BYTES // unit_bytes, 1), UNITS_PER_SEGMENT)
+        for start in range(0, len(source.units), count):
+            tasks = [task(unit) for unit in source.units[start : start + count]]
             yield _PlannedSegment(
                 key_of("segment", [one.name for one in tasks]), source.name, tasks
             )

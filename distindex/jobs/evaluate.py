@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
@@ -11,20 +11,27 @@ from ..evaluation import truth as protocols
 from ..evaluation.collection import addresses_by_id, read_collection
 from ..evaluation.copies import plan_copies
 from ..evaluation.ranks import positive_ranks
-from ..evaluation.report import Report, summarise, write_report
+from ..evaluation.report import Report, report_folder, summarise, write_report
 from ..images.records import Unit
+from ..images.stored import StoredUnit
 from ..progress import progress
+from ..search.rerankers import check_names
 from ..storage.vectors import Channels
-from .session import Session
+from .session import BATCH_QUERIES, Session
 
 BY_NAME = {"holidays": protocols.holidays, "ukbench": protocols.ukbench}
 TRUTHS = (*BY_NAME, "copies")
-BATCH_QUERIES = 1024
+RERANKED_DEPTH = 200  # rows beyond it keep the order of their scores
+
+Batch = tuple[list[str], Channels, Callable[[], Sequence[Unit]]]
 
 
-def evaluate_index(session: Session, truth: str, out: str | os.PathLike[str] | None) -> Report:
+def evaluate_index(
+    session: Session, truth: str, out: str | os.PathLike[str] | None, rerank: str | Sequence[str]
+) -> Report:
     if truth not in TRUTHS:
         raise DistindexError(f"Unknown ground truth {truth!r}. Choose from {', '.join(TRUTHS)}.")
+    chain = check_names(rerank)
     collection = read_collection(session.store, session.manifest)
     if truth == "copies":
         units, judgements, relevant = plan_copies(collection.rows, session.config)
@@ -37,25 +44,27 @@ def evaluate_index(session: Session, truth: str, out: str | os.PathLike[str] | N
         raise DistindexError(
             f"No query of --truth {truth} has a relevant image in this collection."
         )
-    folder = None if out is None else _report_folder(out)
+    folder = None if out is None else report_folder(out)
 
     found: dict[str, np.ndarray] = {}
     with progress("Evaluating", len(scored), "queries") as advance:
         batches = (
-            _copied(session, units, advance)
+            _copied(session, units)
             if truth == "copies"
-            else _stored(session, list(scored), addresses, advance)
+            else _stored(session, list(scored), addresses)
         )
-        for names, queries in batches:
-            judged = [scored[name] for name in names]
+        for names, channels, images in batches:
+            ranked = session.rank(channels, images, chain, RERANKED_DEPTH if chain else 0)
             ranks = positive_ranks(
-                session.shards, queries, session.config.fused_space, judged, addresses
+                session.shards, ranked, [scored[name] for name in names], addresses
             )
             found.update(zip(names, ranks, strict=True))
+            advance(len(names))
     ranks = [found.get(name, np.full(len(one.positives), np.inf)) for name, one in scored.items()]
 
     report = Report(
         truth=truth,
+        rerank=chain,
         images=session.manifest.images,
         **summarise(ranks, with_ns_score=truth == "ukbench"),
         queries_without_positives=len(judgements) - len(scored),
@@ -71,34 +80,29 @@ def evaluate_index(session: Session, truth: str, out: str | os.PathLike[str] | N
     return report
 
 
-def _report_folder(out: str | os.PathLike[str]) -> Path:
-    if "://" in os.fspath(out):
-        raise DistindexError(f"{out} is a URL. Reports go to a local folder.")
-    folder = Path(out).expanduser()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DistindexError(f"Cannot make the report folder {out}: {error.strerror}.") from error
-    return folder
-
-
 def _stored(
-    session: Session,
-    queries: Sequence[str],
-    addresses: Mapping[str, int],
-    advance: Callable[[int], None],
-) -> Iterator[tuple[list[str], Channels]]:
+    session: Session, queries: Sequence[str], addresses: Mapping[str, int]
+) -> Iterator[Batch]:
     """Queries that are in the index, whose vectors the shards already hold."""
+
+    def images(rows: np.ndarray) -> list[Unit]:
+        return [
+            StoredUnit([row], session.config.images)
+            for row in session.shards.records(rows).to_pylist()
+        ]
+
     indexed = [name for name in queries if name in addresses]
     for start in range(0, len(indexed), BATCH_QUERIES):
         names = indexed[start : start + BATCH_QUERIES]
-        yield names, session.shards.channels(np.array([addresses[name] for name in names]))
-        advance(len(names))
+        rows = np.array([addresses[name] for name in names])
+        yield (
+            names,
+            session.shards.channels(rows, list(session.config.weights)),
+            partial(images, rows),
+        )
 
 
-def _copied(
-    session: Session, units: Sequence[Unit], advance: Callable[[int], None]
-) -> Iterator[tuple[list[str], Channels]]:
-    for batch in session.describe(units, advance):
+def _copied(session: Session, units: Sequence[Unit]) -> Iterator[Batch]:
+    for batch, images in session.describe(units):
         if batch.channels:
-            yield batch.rows["id"].filter(batch.readable).to_pylist(), batch.channels
+            yield batch.rows["id"].filter(batch.readable).to_pylist(), batch.channels, images

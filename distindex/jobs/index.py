@@ -1,18 +1,20 @@
 """The Python API for an index that is built."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from ..config_files import Overrides
 from ..evaluation.report import Report
-from ..images.queries import Box, Query
+from ..images.queries import Query
+from ..images.records import Box
 from .evaluate import evaluate_index
 from .info import IndexInfo, summarise
 from .search import Answer, search_index
 from .session import Session
 
 Location = str | os.PathLike[str]
+Rerank = str | Sequence[str]  # qe, graph or geometric, in the order to apply them
 
 
 class Index:
@@ -23,13 +25,19 @@ class Index:
         uri: Location,
         *,
         set: Overrides | None = None,
+        trust_code: bool = False,
         workers: int | None = None,
         address: str | None = None,
     ) -> None:
-        self._session = Session(uri, set, workers, address)
+        self._session = Session(uri, set or {}, trust_code, workers, address)
 
     def search(
-        self, queries: Query | Iterable[Query], k: int = 10, *, box: Box | None = None
+        self,
+        queries: Query | Iterable[Query],
+        k: int = 10,
+        *,
+        rerank: Rerank = (),
+        box: Box | None = None,
     ) -> list[Answer]:
         """An answer for each query image, in order.
 
@@ -37,11 +45,11 @@ class Index:
         (x1, y1, x2, y2) in pixels of the upright image. An unreadable query's answer has an
         `error`; if no query is readable, that is raised.
         """
-        return search_index(self._session, queries, k, box)
+        return search_index(self._session, queries, k, rerank, box)
 
-    def evaluate(self, truth: str, out: Location | None = None) -> Report:
+    def evaluate(self, truth: str, out: Location | None = None, *, rerank: Rerank = ()) -> Report:
         """Score against `holidays`, `ukbench` or `copies`, and write the report to `out`."""
-        return evaluate_index(self._session, truth, out)
+        return evaluate_index(self._session, truth, out, rerank)
 
     def info(self) -> IndexInfo:
         return summarise(self._session.manifest)
@@ -59,7 +67,9 @@ class Index:
 open = Index
 
 
-def evaluate(uri: Location, truth: str, out: Location | None = None, **options: Any) -> Report:
+def evaluate(
+    uri: Location, truth: str, out: Location | None = None, *, rerank: Rerank = (), **options: Any
+) -> Report:
     """Open an index with `options`, call `Index.evaluate` once and close it."""
     with Index(uri, **options) as index:
-        return index.evaluate(truth, out)
+        return index.evaluate(truth, out, rerank=rerank)

@@ -1,6 +1,7 @@
-"""A build's training steps: vocabularies from descriptors, then projections from whole vectors."""
+"""A build's training steps: vocabularies from descriptors, then the rest from whole vectors."""
 
 import math
+from typing import Any
 
 from ..keys import key_of
 from ..progress import step
@@ -12,17 +13,27 @@ from .workspace import Task, Workspace, work_file
 
 def train_model(plan: Plan, work: Workspace) -> tuple[Model, dict[str, Sampled]]:
     """The model, and by unit key the images whose vectors training has left in work files."""
-    vocabularies = _fit_vocabularies(plan, work) if plan.config.samplers else None
-    model = Model(weights=plan.weights, vocabularies=vocabularies)
-    if not plan.config.reductions:
-        return model, {}
-    projections, sampled = _fit_projections(plan, work, model)
-    return model.model_copy(update={"projections": projections}), sampled
+    config, seed = plan.config, plan.config.training.seed
+    vocabularies = _fit_vocabularies(plan, work) if config.samplers else None
+    unreduced = Model(weights=plan.weights, vocabularies=vocabularies)
+    tasks, sampled = _plan_sample(plan, unreduced)
+    sample = "Describing the sample", "write_vectors", tasks
+    projections = references = None
+    if config.reductions:
+        projections = _fit(work, "projections", (config.reductions, seed), *sample)
+    if len(config.channels) > 1:  # whatever the fusion rule, so that changing it reads no image
+        on_itself = plan.training_sources is plan.collection
+        references = _fit(
+            work, "references", seed, *sample, projections and projections.file, on_itself
+        )
+    model = unreduced.model_copy(update={"projections": projections, "references": references})
+    return model, {unit: one for unit, one in sampled.items() if work.has(one.name)}
 
 
 def _fit_vocabularies(plan: Plan, work: Workspace) -> Fitted:
     config, training = plan.config, plan.config.training
     units = sample_units(units_of(plan.training_sources), training.vocabulary_images, training.seed)
+    # A few images give more descriptors each, but not so many that fitting outlasts describing.
     per_image = math.ceil(
         training.descriptors / max(sum(map(len, units)), training.vocabulary_images // 4)
     )
@@ -32,40 +43,38 @@ def _fit_vocabularies(plan: Plan, work: Workspace) -> Fitted:
         seed = [training.seed, number]
         name = work_file(key_of("descriptors", settings, seed, unit.key), "safetensors")
         tasks.append(Task(name, len(unit), (unit, per_image, seed, name)))
-    key = key_of("vocabularies", [task.name for task in tasks])
-    return work.recall(key, Fitted) or _fit(
-        work, key, "vocabularies", "Sampling descriptors", "sample_descriptors", tasks
-    )
+    return _fit(work, "vocabularies", None, "Sampling descriptors", "sample_descriptors", tasks)
 
 
-def _fit_projections(
-    plan: Plan, work: Workspace, model: Model
-) -> tuple[Fitted, dict[str, Sampled]]:
-    training = plan.config.training
+def _plan_sample(plan: Plan, model: Model) -> tuple[list[Task], dict[str, Sampled]]:
     tasks, sampled = [], {}
     for unit, positions in draw_sample(
-        units_of(plan.training_sources), training.images, training.seed
+        units_of(plan.training_sources), plan.sample_size, plan.config.training.seed
     ):
         name = work_file(
-            key_of("sample", plan.extraction_settings, model.identity, unit.key, positions),
-            "parquet",
+            key_of("sample", plan.extraction_key, model.identity, unit.key, positions), "parquet"
         )
         tasks.append(Task(name, len(positions), (model, unit.select(positions), name)))
         sampled[unit.key] = Sampled(positions, name)
-    key = key_of(
-        "projections", plan.config.reductions, training.seed, [task.name for task in tasks]
-    )
-    fitted = work.recall(key, Fitted) or _fit(
-        work, key, "projections", "Describing the sample", "write_vectors", tasks
-    )
-    return fitted, {unit: sample for unit, sample in sampled.items() if work.has(sample.name)}
+    return tasks, sampled
 
 
 def _fit(
-    work: Workspace, key: str, what: str, title: str, method: str, tasks: list[Task]
+    work: Workspace,
+    what: str,
+    settings: Any,
+    title: str,
+    method: str,
+    tasks: list[Task],
+    *args: Any,
 ) -> Fitted:
+    """Have the extractors run `tasks`, and the trainer fit `what` to their files and `args`."""
+    names = [task.name for task in tasks]
+    key = key_of(what, settings, names, args)
+    if fitted := work.recall(key, Fitted):
+        return fitted
     work.trainer.warm_up()
     work.run(title, method, tasks)
     with step(f"Fitting {what}"):
-        file = work.trainer.call(f"fit_{what}", [task.name for task in tasks])
+        file = work.trainer.call(f"fit_{what}", names, *args)
     return work.remember(Fitted(key=key, file=file))

@@ -55,12 +55,10 @@ class Workspace(ExitStack):
             prepare,
         )
         self._files = {entry.name for entry in store.list(WORK)}
-        committed = (
-            [previous.model.vocabularies, previous.model.projections, *previous.segments]
-            if previous
-            else []
-        )
-        self._committed: dict[str, Any] = {result.key: result for result in committed if result}
+        committed = [*dict(previous.model).values(), *previous.segments] if previous else []
+        self._committed: dict[str, Any] = {
+            one.key: one for one in committed if isinstance(one, Fitted | Segment)
+        }
 
     @cached_property
     def extractors(self) -> Pool:

@@ -3,9 +3,8 @@
 import faiss
 import numpy as np
 
-from ..storage.vectors import Channels
 from .rows import ShardRows
-from .scoring import Space
+from .scoring import Queries
 
 GPU_MAX_K = 2048
 GPU_WORKSPACE_BYTES = 512 << 20
@@ -15,11 +14,11 @@ FEWEST_QUERIES_FOR_BLAS = 4
 
 
 class FaissIndex:
-    """Flat, over the channels side by side. Queries carry the weights, so it serves every space."""
+    """Flat, over the named channels side by side. Queries carry the weights."""
 
-    def __init__(self, rows: ShardRows, gpu: bool) -> None:
-        self._names = sorted(rows.dims)
-        width = sum(rows.dims.values())
+    def __init__(self, rows: ShardRows, names: tuple[str, ...], gpu: bool) -> None:
+        self._names = names
+        width = sum(rows.dims[name] for name in names)
         if gpu and faiss.get_num_gpus():
             self._resources = faiss.StandardGpuResources()
             self._resources.setTempMemory(GPU_WORKSPACE_BYTES)
@@ -31,10 +30,10 @@ class FaissIndex:
             faiss.cvar.distance_compute_blas_threshold = FEWEST_QUERIES_FOR_BLAS * width
             self._index = faiss.IndexFlatIP(width)
             self.error, self.max_k = CPU_ERROR, len(rows)
-        for _, channels in rows.blocks():
+        for _, channels in rows.blocks(names):
             self._index.add(np.hstack([channels[name] for name in self._names], dtype=np.float32))
 
-    def search(self, queries: Channels, space: Space, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(self, queries: Queries, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Scores and positions [queries, k], for a k within `max_k` and the number of rows."""
-        weighted = [queries[name].astype(np.float32) * space.get(name, 0) for name in self._names]
-        return self._index.search(np.hstack(weighted), k)
+        weighted = [queries.channels[name] * queries.weights[name][:, None] for name in self._names]
+        return self._index.search(np.hstack(weighted, dtype=np.float32), k)

@@ -1,6 +1,6 @@
-"""The rows of one shard: memory-mapped channels and ids, found by their address in the index."""
+"""The rows of one shard: memory-mapped channels and records, found by address."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,18 @@ from ..storage.manifest import Manifest
 from ..storage.segments import live_rows
 from ..storage.store import Store
 from ..storage.vectors import Channels
-from .scoring import take
 
 BLOCK_VALUES = 1 << 22
+MOST_BLOCK_ROWS = 4096
+# With 64-bit offsets, since a shard's ids can pass 2 GiB.
+_RECORDS = pa.schema(
+    {
+        "id": pa.large_string(),
+        "location": pa.large_string(),
+        "row": pa.int64(),
+        "sha256": pa.large_binary(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class ShardRows:
     def __init__(self, store: Store, manifest: Manifest, shard: int) -> None:
         self.dims = manifest.dims
         first_rows = manifest.first_rows()
-        self._parts, ids = [], []
+        self._parts, records = [], [_RECORDS.empty_table()]
         for piece in sorted(manifest.shards[shard], key=lambda piece: (piece.segment, piece.start)):
             segment = manifest.segments[piece.segment]
             live = live_rows(store, segment)
@@ -35,8 +44,10 @@ class ShardRows:
                 name: np.asarray(blob.array(store)) for name, blob in segment.channels.items()
             }
             self._parts.append(_Part(first_rows[piece.segment], channels, live))
-            ids += segment.rows.table(store)["id"].take(live).cast(pa.large_string()).chunks
-        self.ids = pa.chunked_array(ids, pa.large_string()).combine_chunks()
+            records.append(
+                segment.rows.table(store).select(_RECORDS.names).take(live).cast(_RECORDS)
+            )
+        self.records = pa.concat_tables(records).combine_chunks()
         self.addresses = np.concatenate(
             [np.empty(0, np.int64), *(part.first_address + part.live for part in self._parts)]
         )
@@ -52,22 +63,22 @@ class ShardRows:
         here[here] = self.addresses[positions[here]] == addresses[here]
         return here, positions
 
-    def channels(self, positions: np.ndarray) -> Channels:
-        values = {
-            name: np.empty((len(positions), dims), np.float16) for name, dims in self.dims.items()
-        }
+    def channels(self, positions: np.ndarray, names: Collection[str]) -> Channels:
+        values = {name: np.empty((len(positions), self.dims[name]), np.float16) for name in names}
         owners = np.searchsorted(self._starts, positions, "right") - 1
         for number in np.unique(owners):
             part, chosen = self._parts[number], owners == number
-            for name, rows in take(
-                part.channels, part.live[positions[chosen] - self._starts[number]]
-            ).items():
-                values[name][chosen] = rows
+            rows = part.live[positions[chosen] - self._starts[number]]
+            for name in names:
+                values[name][chosen] = part.channels[name][rows]
         return values
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, Channels]]:
-        """All positions and their channels, a bounded number at a time."""
-        size = min(max(BLOCK_VALUES // sum(self.dims.values()), 1), 4096)
-        for start in range(0, len(self), size):
-            positions = np.arange(start, min(start + size, len(self)))
-            yield positions, self.channels(positions)
+    def blocks(
+        self, names: Collection[str], positions: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, Channels]]:
+        """`positions`, or all, with their channels, a bounded number at a time."""
+        positions = np.arange(len(self)) if positions is None else positions
+        size = min(max(BLOCK_VALUES // sum(self.dims[name] for name in names), 1), MOST_BLOCK_ROWS)
+        for start in range(0, len(positions), size):
+            block = positions[start : start + size]
+            yield block, self.channels(block, names)

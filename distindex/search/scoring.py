@@ -5,29 +5,49 @@ of 2^-48 and all partial sums stay below 2, so float64 holds them exactly, in an
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..storage.vectors import Channels
 
-# Channel -> weight. The fused vector is a space, and so is one channel with weight 1.
-Space = Mapping[str, float]
+Rows = np.ndarray | slice
 
 
-def all_scores(queries: Channels, rows: Channels, space: Space) -> np.ndarray:
-    """[queries, rows]"""
-    return sum(  # type: ignore[return-value]
-        space[name] * (np.asarray(queries[name], np.float64) @ np.asarray(rows[name], np.float64).T)
-        for name in sorted(space)
-    )
-
-
-def count_of(channels: Channels) -> int:
-    return len(next(iter(channels.values())))
-
-
-def take(channels: Channels, rows: np.ndarray | slice) -> Channels:
+def take(channels: Channels, rows: Rows) -> Channels:
     return {name: values[rows] for name, values in channels.items()}
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Vectors and the space to score them in: the fused vector, or one channel with weight 1."""
+
+    channels: Channels
+    weights: Mapping[str, np.ndarray]  # [queries] for each channel that counts
+    product: bool = False  # of (1 + cosine) / 2 to the power of the weights, not their weighted sum
+
+    @classmethod
+    def in_space(cls, channels: Channels, space: Mapping[str, float]) -> "Queries":
+        weights = {name: np.full(len(channels[name]), float(space[name])) for name in sorted(space)}
+        return cls({name: channels[name] for name in weights}, weights)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.weights.values())))
+
+    def __getitem__(self, rows: Rows) -> "Queries":
+        return replace(self, channels=take(self.channels, rows), weights=take(self.weights, rows))
+
+    def alone(self, channel: str) -> "Queries":
+        return Queries.in_space(self.channels, {channel: 1})
+
+    def scores(self, rows: Channels) -> np.ndarray:
+        """[queries, rows]"""
+        total = np.zeros(())
+        for name, weights in self.weights.items():
+            cosines = np.asarray(self.channels[name], np.float64) @ rows[name].astype(np.float64).T
+            terms = np.log(np.maximum((1 + cosines) / 2, 1e-9)) if self.product else cosines
+            total = total + weights[:, None] * terms
+        return np.exp(total) if self.product else total
 
 
 def best_of(

@@ -17,9 +17,15 @@ class Fitted(Frozen):
 
 
 class Model(Frozen):
-    weights: dict[str, str]  # network -> SHA-256 of its weights file
+    weights: dict[str, str]  # section of the config -> SHA-256 of its weights file
     vocabularies: Fitted | None = None
     projections: Fitted | None = None
+    references: Fitted | None = None  # for query-adaptive fusion; they change no vector
+
+    def blobs(self) -> list[Blob]:
+        return [
+            part.file for part in (self.vocabularies, self.projections, self.references) if part
+        ]
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -71,6 +77,7 @@ class Manifest(Frozen):
     number: int
     committed: datetime
     request: str  # the key of the inputs and settings of the command that wrote it
+    scale_key: str | None = None  # of the images that cnn.long_side was measured on
     config: Config
     model: Model
     training: Training | None
@@ -95,7 +102,7 @@ class Manifest(Frozen):
         return _first_rows(self.segments)
 
     def blobs(self) -> Iterator[Blob]:
-        yield from (part.file for part in (self.model.vocabularies, self.model.projections) if part)
+        yield from self.model.blobs()
         for segment in self.segments:
             yield from segment.blobs()
 

@@ -55,7 +55,7 @@ class Vectors:
             column = pa.Array.from_buffers(
                 pa.binary(spread[0].nbytes), len(table), [None, pa.py_buffer(spread)]
             )
-            table = table.append_column(name, column)
+            table = table.append_column(f"channel:{name}", column)
         buffer = io.BytesIO()
         pq.write_table(
             table,
@@ -76,7 +76,7 @@ class Vectors:
         for name in table.column_names[len(ROW_SCHEMA) :]:
             column = table[name].filter(table["reason"].is_null()).combine_chunks()
             shape = len(column), column.type.byte_width // 2
-            channels[name] = np.ndarray(
+            channels[name.removeprefix("channel:")] = np.ndarray(
                 shape, np.float16, column.buffers()[1], column.offset * column.type.byte_width
             )
         return cls(table.select(ROW_SCHEMA.names), channels)

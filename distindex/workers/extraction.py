@@ -8,17 +8,18 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import cv2
 import numpy as np
 import pyarrow as pa
 import safetensors.torch
 import torch
+from torch.nn.functional import normalize
 
 from ..config import Config
+from ..errors import DistindexError
+from ..features.assembly import network_extractors
 from ..features.extractor import Extractor
 from ..features.fisher import FisherExtractor
 from ..features.projection import Projection
-from ..features.weights import weights_file
 from ..images.loader import Loader
 from ..images.records import SourceUnit, Unit
 from ..storage.manifest import Model, Segment
@@ -32,20 +33,14 @@ from .device import use_device
 
 class ExtractionWorker:
     def __init__(self, store: Store, config: Config, gpu: bool, threads: int) -> None:
-        self._store = store
+        self._store, self._channels = store, sorted(config.channels)
         self._device = use_device(gpu, 1 if gpu else threads)
         torch.backends.cuda.matmul.allow_tf32 = True
-        cv2.setNumThreads(0)  # the loader's threads take whole images
         self._loader = Loader(config.images, threads)
         self._device_lock = threading.Lock()
         self._fisher = FisherExtractor(config, self._device)
         self._extractors: list[Extractor] = [self._fisher] if config.samplers else []
-        if "dinov2" in config.channels:
-            from ..features.dinov2 import Dinov2Extractor  # timm takes over a second to import
-
-            self._extractors.append(
-                Dinov2Extractor(config.dinov2, weights_file(config.dinov2), self._device)
-            )
+        self._extractors += network_extractors(config, self._device)
         self._model: Model | None = None
         self._projections: dict[str, Projection] = {}
 
@@ -79,7 +74,7 @@ class ExtractionWorker:
         with self._using(model):
             for number, extractor in enumerate(extractors):
                 channels |= extractor.extract([prepared[number] for prepared in readable])
-            return Vectors(rows, self._reduced(channels))
+            return Vectors(rows, self._reduced(self._normalised(channels, len(readable))))
 
     def write_vectors(
         self, model: Model, unit: SourceUnit, name: str, sampled: Sampled | None = None
@@ -121,6 +116,26 @@ class ExtractionWorker:
                 )
                 self._model = model
             yield
+
+    def _normalised(
+        self, channels: dict[str, torch.Tensor], images: int
+    ) -> dict[str, torch.Tensor]:
+        """The config's channels as unit rows. A user's extractor may have returned anything."""
+        unit_rows = {}
+        for name in self._channels:
+            if name not in channels:
+                raise DistindexError(
+                    f"The network has no channel {name}. It gave: "
+                    f"{', '.join(channels) or 'none of them'}."
+                )
+            vectors = torch.as_tensor(channels[name], dtype=torch.float32, device=self._device)
+            if vectors.ndim != 2 or len(vectors) != images or not vectors.isfinite().all():
+                raise DistindexError(
+                    f"The channel {name} must be finite numbers of shape [{images}, width]; its "
+                    f"shape is {list(vectors.shape)}."
+                )
+            unit_rows[name] = normalize(vectors)
+        return unit_rows
 
     def _reduced(self, channels: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
         """Rounded to float16 first, as the training sample is, so that both take one path."""

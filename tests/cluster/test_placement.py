@@ -35,6 +35,6 @@ def test_extractors_share_out_the_gpus_and_leave_room_for_the_others(store, monk
             assert gpus_of(pool) == {0: 2, 1: 2}
             assert gpus_of(trainer).total() == 1
             with placement.shards(store, manifest) as shards:
-                assert shards.ids(np.array([1, 0])).to_pylist() == ["b", "a"]
+                assert shards.ids(np.array([1, 0])).tolist() == ["b", "a"]
         with placement.extractors(store, config, workers=1) as pool:
             assert gpus_of(pool).total() == 2

@@ -6,6 +6,8 @@ from distindex.evaluation.metrics import average_precision
 from distindex.evaluation.ranks import positive_ranks
 from distindex.evaluation.report import summarise
 from distindex.evaluation.truth import Judgement, holidays, ukbench
+from distindex.search.ranking import Ranking
+from distindex.search.stages import Ranked
 from tests.helpers import research_data
 
 
@@ -15,17 +17,35 @@ class ScoreMatrix:
     def __init__(self, scores, ids):
         self.scores, self.ids = scores, np.array(ids, object)
 
-    def score(self, queries, space, addresses):
+    def score(self, queries, addresses):
         return np.take_along_axis(self.scores, addresses, 1)
 
-    def count_above(self, queries, space, scores, ids):
+    def count_above(self, queries, scores, ids):
         rivals, limits = self.scores[:, None], scores[..., None]
         return ((rivals > limits) | ((rivals == limits) & (self.ids < ids[..., None]))).sum(-1)
 
 
-def ranks_from(scores, ids, judgements):
+def ranks_from(scores, ids, judgements, head=()):
     addresses = {name: row for row, name in enumerate(ids)}
-    return positive_ranks(ScoreMatrix(np.array(scores, float), ids), {}, {}, judgements, addresses)
+    rows = np.tile(np.array([addresses[name] for name in head], int), (len(judgements), 1))
+    ranked = Ranked(None, Ranking(rows, None, np.array(ids, object)[rows]))
+    return positive_ranks(ScoreMatrix(np.array(scores, float), ids), ranked, judgements, addresses)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_reranked_head_comes_before_the_rest(seed):
+    random = np.random.default_rng(seed)
+    ids, scores = (
+        [f"id{number:02d}" for number in random.permutation(30)],
+        random.integers(0, 9, 30),
+    )
+    head, judged = (random.choice(ids, count, replace=False).tolist() for count in (6, 12))
+    rest = [name for _, name in sorted(zip(-scores, ids, strict=True)) if name not in head]
+    listed = [name for name in head + rest if name not in judged[:3]]
+    [ranks] = ranks_from(
+        [scores], ids, [Judgement("q", tuple(judged[3:]), tuple(judged[:3]))], head
+    )
+    assert ranks.tolist() == sorted(map(listed.index, judged[3:]))
 
 
 @pytest.mark.parametrize(("features", "published"), [("caffe", 0.6922), ("gist", 0.3370)])

@@ -22,7 +22,7 @@ def test_a_batch_of_mixed_shapes_matches_timm_one_image_at_a_time(extractor, din
         photo("chelsea"),
         photo("rocket").rotate(90, expand=True),
     )
-    images = [extractor.prepare(np.asarray(one)) for one in photos]
+    images = [extractor.prepare(np.asarray(one), 1) for one in photos]
     plain = timm.create_model(
         Dinov2Settings().model, checkpoint_path=dinov2_weights, dynamic_img_size=True
     ).eval()
@@ -33,11 +33,11 @@ def test_a_batch_of_mixed_shapes_matches_timm_one_image_at_a_time(extractor, din
 
 def test_shapes_are_few_and_whole_patches(extractor):
     shapes = {
-        extractor.prepare(np.zeros((height, 400, 3), np.uint8)).shape[:2]
+        extractor.prepare(np.zeros((height, 400, 3), np.uint8), 1).shape[:2]
         for height in range(200, 800, 7)
     }
     assert len(shapes) == 5
-    assert extractor.prepare(np.zeros((1, 5000, 3), np.uint8)).shape == (14, 308, 3)
+    assert extractor.prepare(np.zeros((1, 5000, 3), np.uint8), 1).shape == (14, 308, 3)
 
 
 def test_a_file_that_is_not_the_weights_is_refused(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from distindex import DistindexError
 from distindex.errors import UnreadableImageError
-from distindex.images.sources import INDEX_MARKER, open_sources, require_distinct_names
+from distindex.images.sources import INDEX_MARKER, open_sources
 
 
 def touch(root, *names):
@@ -64,9 +64,7 @@ def test_files_globs_and_names(tmp_path, monkeypatch):
 
 
 def test_mistakes_are_named(tmp_path):
-    touch(tmp_path, "2023/photos/a.jpg", "2024/photos/a.jpg", "empty/notes.txt", "bad.parquet")
-    with pytest.raises(DistindexError, match="Two sources are named photos"):
-        require_distinct_names(open_sources([tmp_path / "2023/photos", tmp_path / "2024/photos"]))
+    touch(tmp_path, "empty/notes.txt", "bad.parquet")
     for name, message in (
         ("nowhere", "does not exist"),
         ("empty", "no images"),

@@ -9,7 +9,7 @@ from PIL import Image
 
 import distindex
 from distindex import DistindexError
-from tests.helpers import QUICK, photo, write_holidays
+from tests.helpers import QUICK, photo, views, write_holidays
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +72,30 @@ def test_a_bad_query_is_reported_and_the_others_answered(index, folder):
 def test_one_and_five_shards_give_the_same_results(index, folder):
     with distindex.open(folder / "five") as five:
         assert five.info().shards == 5
-        assert five.search(folder / "flickr", k=100) == index.search(folder / "flickr", k=100)
-        assert five.evaluate("holidays") == index.evaluate("holidays")
+        for chain in ([], ["qe"], ["graph"], ["qe", "graph", "geometric"]):
+            found = five.search(folder / "flickr", k=100, rerank=chain)
+            assert found == index.search(folder / "flickr", k=100, rerank=chain)
+        assert five.evaluate("holidays", rerank="graph") == index.evaluate(
+            "holidays", rerank="graph"
+        )
+
+
+def test_geometric_raises_true_matches_and_keeps_the_score_of_one_that_is_gone(
+    index, folder, caplog
+):
+    query = views(photo("coffee"))[0].rotate(40)
+    before = dict(index.search(query, k=23)[0].results)
+    gone = folder / "holidays/100102.jpg"
+    gone.rename(folder / "away.jpg")
+    try:
+        with distindex.open(folder / "one") as fresh:
+            after = dict(fresh.search(query, k=23, rerank="geometric")[0].results)
+            assert fresh.evaluate("holidays", rerank="geometric").map == 3.5 / 4
+    finally:
+        (folder / "away.jpg").rename(gone)
+    raised = {name: after[name] - score for name, score in before.items() if after[name] != score}
+    assert raised == pytest.approx({"holidays/100100.jpg": 0.6, "holidays/100101.jpg": 0.6})
+    assert "holidays/100102.jpg" in caplog.text
 
 
 def test_the_report_ignores_distractors_names_and_counts_a_skipped_positive_as_missed(

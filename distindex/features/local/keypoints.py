@@ -11,11 +11,12 @@ import torch
 
 from .lanes import WARP, Array, Kernel, at, f32, kernel, lane_count, lane_sum, shared
 from .launch import launch
-from .peaks import hessian, hessian_norm, unpack_peak
+from .peaks import Peaks, hessian_norm, response, unpack_peak
 from .planes import interpolate
 from .pyramid import Pyramid, find_level, level_sigma
 
 IMAGE, X, Y, SIGMA = range(4)
+_Field = tuple[Array, int]  # `Peaks.field` and `Peaks.stored`
 EDGE_RATIO = 10
 # Keypoints are duplicates within half a sigma of each other and this factor in scale.
 DUPLICATE_SCALE_RATIO = 1.5
@@ -29,26 +30,26 @@ def parabola_peak(before: float, centre: float, after: float) -> float:
 
 
 @shared
-def _response(pixels: Array, tables: Array, peak: int, up: int, down: int, right: int) -> float:
+def _response(field: _Field, tables: Array, peak: int, up: int, down: int, right: int) -> float:
     image, octave, level, y, x = unpack_peak(peak)
     (offset, _, width), _ = find_level(tables, image, octave, level + up)
-    return hessian(pixels, offset + (y + down) * width + x + right, width)
+    return response(field[0], field[1], offset + (y + down) * width + x + right, width)
 
 
 @shared
 def _write_keypoint(
-    pixels: Array, tables: Array, peak: int, rise: float, out: Array, row: int
+    field: _Field, tables: Array, peak: int, rise: float, out: Array, row: int
 ) -> None:
     """Write the keypoint `rise` levels above a peak, unless the peak lies along an edge."""
     image, octave, level, y, x = unpack_peak(peak)
-    centre = _response(pixels, tables, peak, 0, 0, 0)
-    west, east = _response(pixels, tables, peak, 0, 0, -1), _response(pixels, tables, peak, 0, 0, 1)
+    centre = _response(field, tables, peak, 0, 0, 0)
+    west, east = _response(field, tables, peak, 0, 0, -1), _response(field, tables, peak, 0, 0, 1)
     north, south = (
-        _response(pixels, tables, peak, 0, -1, 0),
-        _response(pixels, tables, peak, 0, 1, 0),
+        _response(field, tables, peak, 0, -1, 0),
+        _response(field, tables, peak, 0, 1, 0),
     )
-    falling = _response(pixels, tables, peak, 0, 1, 1) + _response(pixels, tables, peak, 0, -1, -1)
-    rising = _response(pixels, tables, peak, 0, 1, -1) + _response(pixels, tables, peak, 0, -1, 1)
+    falling = _response(field, tables, peak, 0, 1, 1) + _response(field, tables, peak, 0, -1, -1)
+    rising = _response(field, tables, peak, 0, 1, -1) + _response(field, tables, peak, 0, -1, 1)
     xx, yy = west + east - centre - centre, north + south - centre - centre
     xy = f32(0.25) * (falling - rising)
     determinant = xx * yy - xy * xy
@@ -65,32 +66,31 @@ def _write_keypoint(
 
 
 @shared
-def _highest_nearby(pixels: Array, tables: Array, peak: int, up: int, sign: float) -> float:
+def _highest_nearby(field: _Field, tables: Array, peak: int, up: int, sign: float) -> float:
     highest = f32(-1e30)
     for down in range(-1, 2):
         for right in range(-1, 2):
-            highest = max(highest, sign * _response(pixels, tables, peak, up, down, right))
+            highest = max(highest, sign * _response(field, tables, peak, up, down, right))
     return highest
 
 
 @kernel()
 def scale_by_hessian(item: int, lane: int, scratch: Array, args: Any) -> None:
     """Keep the peaks that are also extrema of the Hessian over scale."""
-    pixels, tables, peaks, out = args
+    _, measures, stored, tables, peaks, out = args
+    field = measures, stored
     for row in range(item * WARP + lane, min((item + 1) * WARP, len(peaks)), lane_count()):
         peak = peaks[row]
-        centre = _response(pixels, tables, peak, 0, 0, 0)
+        centre = _response(field, tables, peak, 0, 0, 0)
         sign = f32(1) if centre > f32(0) else f32(-1)
         growth = hessian_norm(1) / hessian_norm(0)
-        if sign * centre <= _highest_nearby(pixels, tables, peak, 1, sign) * growth:
+        if sign * centre <= _highest_nearby(field, tables, peak, 1, sign) * growth:
             continue
-        if sign * centre <= _highest_nearby(pixels, tables, peak, -1, sign) / growth:
+        if sign * centre <= _highest_nearby(field, tables, peak, -1, sign) / growth:
             continue
-        finer = sign * _response(pixels, tables, peak, -1, 0, 0) / growth
-        coarser = sign * _response(pixels, tables, peak, 1, 0, 0) * growth
-        _write_keypoint(
-            pixels, tables, peak, parabola_peak(finer, sign * centre, coarser), out, row
-        )
+        finer = sign * _response(field, tables, peak, -1, 0, 0) / growth
+        coarser = sign * _response(field, tables, peak, 1, 0, 0) * growth
+        _write_keypoint(field, tables, peak, parabola_peak(finer, sign * centre, coarser), out, row)
 
 
 @shared
@@ -109,7 +109,8 @@ def _laplacian(pixels: Array, tables: Array, peak: int, up: int) -> float:
 @kernel()
 def scale_by_laplacian(item: int, lane: int, scratch: Array, args: Any) -> None:
     """Keep the peaks where the Laplacian has a maximum within 1.5 levels, a factor of sqrt(2)."""
-    pixels, tables, peaks, out = args
+    pixels, measures, stored, tables, peaks, out = args
+    field = measures, stored
     for row in range(item * WARP + lane, min((item + 1) * WARP, len(peaks)), lane_count()):
         peak = peaks[row]
         best, rise = f32(0), f32(0)
@@ -120,7 +121,7 @@ def scale_by_laplacian(item: int, lane: int, scratch: Array, args: Any) -> None:
                 best, rise = centre, f32(up) + parabola_peak(finer, centre, coarser)
             finer, centre = centre, coarser
         if best > f32(0):
-            _write_keypoint(pixels, tables, peak, rise, out, row)
+            _write_keypoint(field, tables, peak, rise, out, row)
 
 
 @kernel()
@@ -140,12 +141,11 @@ def mark_distinct(item: int, lane: int, scratch: Array, args: Any) -> None:
         distinct[item] = 1
 
 
-def select_keypoints(
-    pyramid: Pyramid, peaks: torch.Tensor, scale: Kernel, cap: int
-) -> torch.Tensor:
+def select_keypoints(pyramid: Pyramid, peaks: Peaks, scale: Kernel, cap: int) -> torch.Tensor:
     """At most `cap` keypoints an image, [n, 4], with scales chosen by the kernel `scale`."""
-    keypoints = pyramid.pixels.new_zeros(len(peaks), 4)
-    launch(scale, math.ceil(len(peaks) / WARP), pyramid.pixels, pyramid.tables, peaks, keypoints)
+    keypoints = pyramid.pixels.new_zeros(len(peaks.packed), 4)
+    args = pyramid.pixels, peaks.field, peaks.stored, pyramid.tables, peaks.packed, keypoints
+    launch(scale, math.ceil(len(keypoints) / WARP), *args)
     keypoints = keypoints[keypoints[:, SIGMA] > 0]
 
     images, xs, ys, sigmas = keypoints.T.contiguous()

@@ -1,4 +1,4 @@
-"""Finds the 2-D peaks of the Hessian's determinant on every level of a pyramid.
+"""Finds the 2-D peaks of the Hessian's determinant, or of a stored measure, on a pyramid's levels.
 
 A peak is one integer that packs, from the top bit down, its image, weakness, octave, level, row
 and column. Sorting them groups the images and puts the strongest first, whatever the order in
@@ -6,7 +6,7 @@ which a GPU found them.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -26,9 +26,15 @@ ROW_BIT, LEVEL_BIT, OCTAVE_BIT, WEAKNESS_BIT, IMAGE_BIT = 12, 24, 26, 30, 50
 PIXELS_PER_EXPECTED_PEAK = 8  # photographs have a peak every 20 to 50 pixels
 
 
+class Peaks(NamedTuple):
+    packed: torch.Tensor  # sorted
+    field: torch.Tensor  # with `stored`, what `response` takes
+    stored: int
+
+
 @shared
 def pack_peak(image: int, strength: float, octave: int, level: int, y: int, x: int) -> int:
-    weakness = i64((f32(16) - f32(math.log(strength))) * f32(1 << 15))
+    weakness = i64((f32(24) - f32(math.log(strength))) * f32(1 << 15))
     place = (octave << OCTAVE_BIT) | (level << LEVEL_BIT) | (y << ROW_BIT) | x
     return (i64(image) << IMAGE_BIT) | (weakness << WEAKNESS_BIT) | place
 
@@ -53,6 +59,12 @@ def hessian(pixels: Array, index: int, width: int) -> float:
 
 
 @shared
+def response(field: Array, stored: int, index: int, width: int) -> float:
+    """`field` holds a measure if `stored`, else the pixels to take the Hessian of."""
+    return at(field, index) if stored else hessian(field, index, width)
+
+
+@shared
 def hessian_norm(level: int) -> float:
     sigma = level_sigma(level)
     return sigma * sigma * sigma * sigma
@@ -65,7 +77,7 @@ BAND = 16
 @kernel(scratch=4 * _STRIDE)
 def find_band_peaks(item: int, lane: int, scratch: Array, args: Any) -> None:
     """Walk down a band of rows, holding the last three rows of responses."""
-    pixels, tables, octave, bands, threshold, peaks, found = args
+    field, stored, tables, octave, bands, threshold, peaks, found = args
     image_level, band = image_and_row(item, bands)
     image, level = image_and_row(image_level, LEVELS_PER_OCTAVE)
     level += 1
@@ -78,7 +90,7 @@ def find_band_peaks(item: int, lane: int, scratch: Array, args: Any) -> None:
     top = BORDER + band * BAND
     if top >= height - BORDER or min(height, width) < SMALLEST_SEARCHED_SIDE:
         return
-    norm = hessian_norm(level)
+    norm = f32(1) if stored else hessian_norm(level)
     for start in range(BORDER, width - BORDER, TILE):
         length = min(TILE, width - BORDER - start)
         above, middle, below = _STRIDE, 2 * _STRIDE, 3 * _STRIDE
@@ -87,7 +99,7 @@ def find_band_peaks(item: int, lane: int, scratch: Array, args: Any) -> None:
             sync()
             for x in range(lane, length + 2, lane_count()):
                 index = offset + (y + 1) * width + start - 1 + x
-                put(scratch, below + x, norm * hessian(pixels, index, width))
+                put(scratch, below + x, norm * response(field, stored, index, width))
             sync()
             if y < top:
                 continue
@@ -118,21 +130,19 @@ def _peak_strength(rows: Array, above: int, middle: int, below: int) -> float:
     return strength if (strength > earlier) & (strength >= later) else f32(0)
 
 
-def find_peaks(pyramid: Pyramid, threshold: float) -> torch.Tensor:
-    """Sorted peaks, blobs and saddles alike, whose |sigma^4 det H| reaches `threshold`."""
-    peaks, found = _scan(
-        pyramid, threshold, pyramid.sizes[0].prod(1).sum() // PIXELS_PER_EXPECTED_PEAK + 1
-    )
+def find_peaks(pyramid: Pyramid, threshold: float, measures: torch.Tensor | None = None) -> Peaks:
+    """The peaks that reach `threshold` in `measures`, or else in |sigma^4 det H|."""
+    field, stored = (pyramid.pixels, 0) if measures is None else (measures, 1)
+
+    def scan(room: int) -> tuple[torch.Tensor, int]:
+        peaks, found = pyramid.tables.new_empty(room), pyramid.tables.new_zeros(1)
+        for octave in range(pyramid.searched_octaves):
+            bands = math.ceil((pyramid.tallest(octave) - 2 * BORDER) / BAND)
+            args = field, stored, pyramid.tables, octave, bands, f32(threshold), peaks, found
+            launch(find_band_peaks, pyramid.images * LEVELS_PER_OCTAVE * bands, *args)
+        return peaks, int(found)
+
+    peaks, found = scan(pyramid.sizes[0].prod(1).sum() // PIXELS_PER_EXPECTED_PEAK + 1)
     if found > len(peaks):
-        peaks, found = _scan(pyramid, threshold, found)
-    return peaks[:found].sort().values
-
-
-def _scan(pyramid: Pyramid, threshold: float, room: int) -> tuple[torch.Tensor, int]:
-    pixels, tables = pyramid.pixels, pyramid.tables
-    peaks, found = tables.new_empty(room), tables.new_zeros(1)
-    for octave in range(pyramid.searched_octaves):
-        bands = math.ceil((pyramid.tallest(octave) - 2 * BORDER) / BAND)
-        items = pyramid.images * LEVELS_PER_OCTAVE * bands
-        launch(find_band_peaks, items, pixels, tables, octave, bands, f32(threshold), peaks, found)
-    return peaks, int(found)
+        peaks, found = scan(found)
+    return Peaks(peaks[:found].sort().values, field, stored)

@@ -6,9 +6,8 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from distindex.config import SAMPLERS, FisherSettings
 from distindex.features.local.dense import describe_dense
-from distindex.features.local.peaks import find_peaks
 from distindex.features.local.pyramid import build_pyramid
-from distindex.features.local.samplers import DETECTORS, describe, detect
+from distindex.features.local.samplers import DETECTORS, Sampling, describe
 from distindex.features.local.sift import describe_frames
 from tests.helpers import CPU, grey, needs_gpu
 
@@ -93,9 +92,9 @@ def test_oriented_descriptors_find_their_partners_after_a_rotation(detector):
     image, turn = grey("astronaut"), cv2.getRotationMatrix2D((160, 160), 57, 1)
 
     def share_matched(upright):
-        pyramid = build_pyramid([image, cv2.warpAffine(image, turn, (320, 320))], CPU)
-        frames = detect(pyramid, find_peaks(pyramid, 28), detector, FisherSettings(upright=upright))
-        found = describe_frames(pyramid, frames)
+        images = [image, cv2.warpAffine(image, turn, (320, 320))]
+        sampling = Sampling(images, FisherSettings(upright=upright), CPU)
+        frames, found = sampling.frames(detector), sampling.descriptors(detector)
         before, after = (frames[frames[:, 0] == number, 1:3].numpy() for number in (0, 1))
         partners = after[(found.of_image(0) @ found.of_image(1).T).argmax(1)]
         errors = np.linalg.norm(before @ turn[:, :2].T + turn[:, 2] - partners, axis=1)

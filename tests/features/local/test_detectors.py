@@ -6,17 +6,17 @@ from scipy.spatial import KDTree
 
 from distindex.config import FisherSettings
 from distindex.features.local import peaks as peak_search
+from distindex.features.local.harris import harris_measures
 from distindex.features.local.keypoints import scale_by_hessian, select_keypoints
 from distindex.features.local.peaks import find_peaks
 from distindex.features.local.pyramid import build_pyramid, plane_number
-from distindex.features.local.samplers import DETECTORS, detect
+from distindex.features.local.samplers import DETECTORS, Sampling
 from tests.helpers import CPU, grey, research_data
 
 
 def frames_of(image, detector, **settings):
     """Centres [n, 2] and matrices [n, 2, 2]."""
-    pyramid, settings = build_pyramid([image], CPU), FisherSettings(**settings)
-    frames = detect(pyramid, find_peaks(pyramid, settings.threshold), detector, settings).numpy()
+    frames = Sampling([image], FisherSettings(**settings), CPU).frames(detector).numpy()
     return frames[:, 1:3], frames[:, 3:].reshape(-1, 2, 2)
 
 
@@ -41,12 +41,26 @@ def test_pyramid_levels_are_gaussian_blurs(octave, level):
     np.testing.assert_allclose(plane[inside], expected[inside], atol=0.25)
 
 
-@pytest.mark.parametrize("detector", DETECTORS)
+@pytest.mark.parametrize("detector", ["hessian_affine", "hessian_laplace"])
 @pytest.mark.parametrize("sigma", [2.6, 4.5, 9.0])
 def test_a_round_blob_is_found_at_its_place_and_scale(detector, sigma):
     centres, matrices = frames_of(blob((80.3, 71.6), sigma**2 * np.eye(2)), detector, upright=True)
     np.testing.assert_allclose(centres[0], (80.3, 71.6), atol=0.04 * sigma)
     np.testing.assert_allclose(matrices[0], sigma * np.eye(2), atol=0.08 * sigma)
+
+
+@pytest.mark.parametrize("level", [1, 3])
+def test_the_harris_measure_matches_a_direct_calculation(level):
+    image, sigma = grey("astronaut"), 1.6 * 2 ** (level / 3)
+    pyramid = build_pyramid([grey("coins"), image], CPU)
+    offset = pyramid.tables[plane_number(0, level), 1, 0]
+    found = harris_measures(pyramid)[offset : offset + image.size].view(image.shape).numpy()
+    dy, dx = sigma * np.array(
+        np.gradient(gaussian_filter(image.astype(float), np.sqrt(sigma**2 - 0.25)))
+    )
+    xx, xy, yy = (gaussian_filter(product, 1.4 * sigma) for product in (dx * dx, dx * dy, dy * dy))
+    expected = np.maximum(xx * yy - xy**2 - 0.05 * (xx + yy) ** 2, 0)[30:-30, 30:-30]
+    np.testing.assert_allclose(found[30:-30, 30:-30], expected, atol=0.02 * expected.max())
 
 
 def test_affine_adaptation_follows_a_stretched_blob():
@@ -77,10 +91,10 @@ def test_the_cap_keeps_the_strongest():
 
 def test_no_peak_is_lost_when_there_are_more_than_expected(monkeypatch):
     pyramid = build_pyramid([grey("astronaut")], CPU)
-    expected = find_peaks(pyramid, 28)
+    expected = find_peaks(pyramid, 28).packed
     monkeypatch.setattr(peak_search, "PIXELS_PER_EXPECTED_PEAK", 10_000)
     assert len(expected) > 100
-    assert find_peaks(pyramid, 28).equal(expected)
+    assert find_peaks(pyramid, 28).packed.equal(expected)
 
 
 def repeatability(first, second, homography, detector):
@@ -137,6 +151,7 @@ def test_repeatability(detector, name, number, least):
     assert repeatability(first, second, shifted, detector) < found / 3  # chance overlaps
 
 
-def test_only_affine_regions_survive_a_steep_viewpoint():
-    assert repeatability(*sequence("graf", 5), "hessian_affine") > 0.15
-    assert repeatability(*sequence("graf", 5), "hessian_laplace") < 0.05
+@pytest.mark.parametrize("measure", ["hessian", "harris"])
+def test_only_affine_regions_survive_a_steep_viewpoint(measure):
+    assert repeatability(*sequence("graf", 5), f"{measure}_affine") > 0.15
+    assert repeatability(*sequence("graf", 5), f"{measure}_laplace") < 0.05

@@ -1,24 +1,21 @@
 """Shards run here as plain objects, with real FAISS, against scores in exact integer arithmetic."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from distindex.search import faiss_index
-from distindex.search.ranking import ShardGroup
+from distindex.search.scoring import Queries
 from distindex.search.shard import Shard
 from distindex.storage.blobs import write_array
-from tests.helpers import manifest_of, needs_gpu, unit_rows
+from tests.helpers import group_of, manifest_of, needs_gpu, unit_rows
 
 SPACE = {"a": 0.25, "b": 0.75}
 
 
-def group_of(store, manifest, gpu=False):
-    shards = [
-        Shard(store, manifest, number, gpu, threads=1) for number in range(len(manifest.shards))
-    ]
-    return ShardGroup(
-        lambda method, *args: [getattr(shard, method)(*args) for shard in shards], manifest.images
-    )
+def top(group, queries, space, k):
+    return list(group.search(Queries.in_space(queries, space), k).hits(k))
 
 
 def collection(seed, count=400):
@@ -47,20 +44,20 @@ def exact_ranking(ids, channels, queries, space):
 @pytest.mark.parametrize(("k", "space"), [(1, SPACE), (10, SPACE), (30, {"b": 1}), (5000, SPACE)])
 def test_results_are_exact_whatever_the_shards(store, shards, k, space):
     ids, channels, queries = collection(seed=k)
-    found = group_of(store, manifest_of(store, ids, channels, shards)).search(queries, space, k)
+    found = top(group_of(store, manifest_of(store, ids, channels, shards)), queries, space, k)
     assert found == [ranking[:k] for ranking in exact_ranking(ids, channels, queries, space)]
 
 
 def test_there_may_be_more_shards_than_rows(store):
     ids, channels, queries = collection(seed=0, count=3)
-    found = group_of(store, manifest_of(store, ids, channels, shards=5)).search(queries, SPACE, 10)
+    found = top(group_of(store, manifest_of(store, ids, channels, shards=5)), queries, SPACE, 10)
     assert found == exact_ranking(ids, channels, queries, SPACE)
 
 
 def test_a_k_beyond_faiss_is_scanned(store, monkeypatch):
     ids, channels, queries = collection(seed=0)
-    monkeypatch.setattr(Shard, "_index", type("Limited", (), {"max_k": 2, "search": None})())
-    found = group_of(store, manifest_of(store, ids, channels, shards=2)).search(queries, SPACE, 50)
+    monkeypatch.setattr(Shard, "index", lambda *_: SimpleNamespace(max_k=2))
+    found = top(group_of(store, manifest_of(store, ids, channels, shards=2)), queries, SPACE, 50)
     assert found == [ranking[:50] for ranking in exact_ranking(ids, channels, queries, SPACE)]
 
 
@@ -70,12 +67,15 @@ def test_counting_gives_each_rows_rank(store, shards):
     group = group_of(store, manifest_of(store, ids, channels, shards))
     addresses = np.random.default_rng(0).integers(0, len(ids), (len(queries["a"]), 20))
     names = np.array(ids, object)[addresses]
-    counts = group.count_above(queries, SPACE, group.score(queries, SPACE, addresses), names)
+    fused = Queries.in_space(queries, SPACE)
+    counts = group.count_above(fused, group.score(fused, addresses), names)
     for ranking, row_names, row_counts in zip(
         exact_ranking(ids, channels, queries, SPACE), names, counts, strict=True
     ):
         assert [ranking[count][0] for count in row_counts] == list(row_names)
-    np.testing.assert_array_equal(group.channels(addresses[0])["a"], channels["a"][addresses[0]])
+    np.testing.assert_array_equal(
+        group.channels(addresses[0], ["a"])["a"], channels["a"][addresses[0]]
+    )
 
 
 def test_rows_with_tombstones_are_gone(store):
@@ -88,7 +88,7 @@ def test_rows_with_tombstones_are_gone(store):
         [hit for hit in ranking if hit[0] not in removed]
         for ranking in exact_ranking(ids, channels, queries, SPACE)
     ]
-    assert group_of(store, manifest).search(queries, SPACE, 400) == expected
+    assert top(group_of(store, manifest), queries, SPACE, 400) == expected
 
 
 @needs_gpu
@@ -96,6 +96,8 @@ def test_rows_with_tombstones_are_gone(store):
 def test_gpu_shards_give_the_same_results(store, k):
     ids, channels, queries = collection(seed=3, count=6000)
     manifest = manifest_of(store, ids, channels, shards=2, segment_rows=2500)
-    assert Shard(store, manifest, 0, gpu=True, threads=1)._index.max_k == faiss_index.GPU_MAX_K
-    found = group_of(store, manifest, gpu=True).search(queries, SPACE, k)
+    assert (
+        Shard(store, manifest, 0, gpu=True, threads=1).index(["a"]).max_k == faiss_index.GPU_MAX_K
+    )
+    found = top(group_of(store, manifest, gpu=True), queries, SPACE, k)
     assert found == [ranking[:k] for ranking in exact_ranking(ids, channels, queries, SPACE)]

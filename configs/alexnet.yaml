@@ -1,0 +1,3 @@
+# Zheng et al. (2016) with AlexNet.
+extends: vgg16
+cnn: {model: torchvision/alexnet}

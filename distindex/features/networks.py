@@ -1,0 +1,123 @@
+"""Loads pretrained networks, and gives their layers' maps by channel name from one forward pass."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import safetensors.torch
+import timm
+import torch
+import torchvision
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import nn
+from torch.nn.functional import adaptive_avg_pool2d, conv2d
+
+from ..config import CnnSettings
+from ..errors import DistindexError
+from .weights import TORCHVISION
+
+Maps = Iterator[tuple[str, torch.Tensor]]
+
+
+@contextmanager
+def _naming(model: str, weights: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each file format fails in its own way
+        raise DistindexError(
+            f"{weights} does not hold the weights of {model}: {str(error)[:300]}"
+        ) from error
+
+
+def load_timm(model: str, weights: Path, **options: Any) -> Any:
+    with _naming(model, weights):
+        overlay = {"file": str(weights), "custom_load": False}
+        return timm.create_model(
+            model, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options
+        ).eval()
+
+
+def load_network(
+    settings: CnnSettings, weights: Path, channels: Sequence[str]
+) -> "Layers | Stages":
+    """timm's VGGs and ResNets also take torchvision's weights. Only torchvision has AlexNet."""
+    name = settings.model.removeprefix(TORCHVISION)
+    if name == "alexnet":
+        alexnet = torchvision.models.alexnet().eval()
+        with _naming(name, weights):
+            safe = weights.suffix == ".safetensors"
+            alexnet.load_state_dict(
+                safetensors.torch.load_file(weights)
+                if safe
+                else torch.load(weights, "cpu", weights_only=True)
+            )
+        return Layers(
+            alexnet.features, nn.ReLU, alexnet.classifier[1], alexnet.classifier[4], channels
+        )
+    network = load_timm(name, weights)
+    if settings.has_layers:
+        return Layers(
+            network.features, nn.MaxPool2d, network.pre_logits.fc1, network.pre_logits.fc2, channels
+        )
+    return Stages(network, channels)
+
+
+class Layers(nn.Module):
+    """conv1 to conv5, each up to a module of type `ending`, then fc6 and fc7 as convolutions."""
+
+    pretrained_cfg: Mapping[str, Any] = MappingProxyType(
+        {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
+    )
+
+    def __init__(
+        self, features: nn.Sequential, ending: type, fc6: Any, fc7: Any, channels: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.features, self._ending, self._last = features, ending, max(channels)
+        width = [module.out_channels for module in features if isinstance(module, nn.Conv2d)][-1]
+        self._side = math.isqrt(fc6.weight[0].numel() // width)
+        self.fc6 = nn.ParameterList([fc6.weight.view(-1, width, self._side, self._side), fc6.bias])
+        self.fc7 = nn.ParameterList([fc7.weight.view(-1, len(fc6.bias), 1, 1), fc7.bias])
+
+    def forward(self, images: torch.Tensor) -> Maps:
+        for name, maps in self._all_layers(images):
+            yield name, maps
+            if name == self._last:
+                return
+
+    def _all_layers(self, maps: torch.Tensor) -> Maps:
+        layer = 0
+        for module in self.features:
+            maps = module(maps)
+            if isinstance(module, self._ending):
+                layer += 1
+                yield f"conv{layer}", maps
+        if min(maps.shape[2:]) < self._side:  # stretched to fc6's window, as torchvision does
+            maps = adaptive_avg_pool2d(
+                maps, (max(maps.shape[2], self._side), max(maps.shape[3], self._side))
+            )
+        for name, (weight, bias) in (("fc6", self.fc6), ("fc7", self.fc7)):
+            maps = conv2d(maps, weight, bias).relu_()
+            yield name, maps
+
+
+class Stages(nn.Module):
+    """Any timm network: its feature maps as stage0, stage1, ..., and its pooled `embedding`."""
+
+    def __init__(self, network: Any, channels: Sequence[str]) -> None:
+        super().__init__()
+        self.network, self.pretrained_cfg = network, network.pretrained_cfg
+        self._wants_stages = list(channels) != ["embedding"]
+        if self._wants_stages and not hasattr(network, "forward_intermediates"):
+            raise DistindexError("This network has no stages in timm. Use the channel 'embedding'.")
+
+    def forward(self, images: torch.Tensor) -> Maps:
+        if self._wants_stages:
+            last, stages = self.network.forward_intermediates(images)
+            yield from ((f"stage{number}", maps) for number, maps in enumerate(stages))
+        else:
+            last = self.network.forward_features(images)
+        yield "embedding", self.network.forward_head(last, pre_logits=True)[..., None, None]

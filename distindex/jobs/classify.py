@@ -1,0 +1,112 @@
+"""Measures how well a config's features classify a labelled source."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..cluster import placement
+from ..cluster.connect import connect
+from ..config import Config, Frozen
+from ..config_files import DEFAULT_PRESET, Overrides, load_config
+from ..errors import DistindexError
+from ..evaluation.report import report_folder
+from ..images.labels import read_labels
+from ..images.sources import SourceSpec, open_sources
+from ..progress import step
+from ..storage.commits import open_manifest
+from ..storage.store import open_store
+from .build import build
+
+Labels = Mapping[str, tuple[str, ...]]
+
+
+class Classification(Frozen):
+    """`accuracy` is the mean over classes, then over splits. Multi-label sets get `map` instead."""
+
+    accuracy: float | None = None
+    map: float | None = None
+    splits: list[float]
+    classes: int
+    images: int
+    skipped: int
+    config: Config
+
+
+def classify(
+    source: SourceSpec,
+    out: str | os.PathLike[str],
+    *,
+    config: str | os.PathLike[str] = DEFAULT_PRESET,
+    set: Overrides | None = None,
+    test: SourceSpec | None = None,
+    label_column: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+) -> Classification:
+    """Train a linear SVM on `source` and score it on `test`, or else on random splits of `source`.
+
+    The features stay in `out`/index, so that a run with other SVM settings reads no image.
+    """
+    settings = load_config(config, set)
+    train_labels = _labels(source, label_column, settings)
+    test_labels = _labels(test, label_column, settings) if test else {}
+    labels = {**train_labels, **test_labels}
+    multi_label = any(len(names) != 1 for names in labels.values())
+    _check_labels(train_labels, bool(test), multi_label, settings)
+    folder = report_folder(out)
+    store = open_store(folder / "index")
+
+    with connect(address):
+        # The test images go in as distractors, so that they shape neither the model nor the scale.
+        sources: dict[str, Any] = {"distractors": test, "train": source} if test else {}
+        build(source, store.uri, config=config, set=set, overwrite=True, workers=workers, **sources)
+        manifest = open_manifest(store)
+        with placement.trainer(store, manifest.config) as trainer, step("Fitting classifiers"):
+            scores = trainer.call(
+                "score_classifier", manifest, labels, list(test_labels), multi_label
+            )
+
+    report = Classification.model_validate(
+        {
+            "map" if multi_label else "accuracy": np.mean(scores),
+            "splits": scores,
+            "classes": len({name for names in labels.values() for name in names}),
+            "images": manifest.images,
+            "skipped": manifest.skipped,
+            "config": manifest.config,
+        }
+    )
+    absent = {"accuracy" if multi_label else "map"}
+    (folder / "report.json").write_text(
+        report.model_dump_json(indent=2, exclude=absent) + "\n", "utf-8"
+    )
+    return report
+
+
+def _labels(spec: SourceSpec, column: str | None, config: Config) -> Labels:
+    [source] = open_sources([spec], config.images.column)
+    return read_labels(source, column)
+
+
+def _check_labels(labels: Labels, has_test: bool, multi_label: bool, config: Config) -> None:
+    counts = Counter(name for names in labels.values() for name in names)
+    if len(counts) < 2:
+        raise DistindexError(
+            "Classification needs two or more classes: a folder for each, or a label column."
+        )
+    if has_test:
+        return
+    if multi_label:
+        raise DistindexError(
+            "A multi-label set needs a given split. Name its test images with --test."
+        )
+    (smallest, count), wanted = counts.most_common()[-1], config.classification.train_per_class
+    if count <= wanted:
+        raise DistindexError(
+            f"The class {smallest} has {count} images, which leaves none to test after {wanted} "
+            "for "
+            "training. Lower that with --set classification.train_per_class=N."
+        )

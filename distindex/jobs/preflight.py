@@ -1,0 +1,70 @@
+"""The checks that make a hopeless build fail early: disk space, and images that can be read."""
+
+import logging
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+
+from ..cluster.pool import Pool
+from ..errors import DistindexError
+from ..images.sources import Source
+from ..storage.commits import WORK
+from ..storage.store import Store
+from ..training.sampling import sample_units
+from .plan import Plan, units_of
+from .sizes import ROW_BYTES, stored_dims, unreduced_width
+
+PROBED_IMAGES = 64
+LEAST_READABLE_SHARE = 0.05
+log = logging.getLogger(__name__)
+
+
+def check_inputs(plan: Plan, store: Store, extractors: Pool) -> None:
+    _require_room(plan, store)
+    for sources in filter(None, (plan.collection, plan.distractors, plan.train)):
+        _require_readable(sources, extractors)
+
+
+def _require_room(plan: Plan, store: Store) -> None:
+    config, dims = plan.config, stored_dims(plan.config)
+    widths = {name: unreduced_width(config, name) for name in config.channels}
+    model = sum(
+        4 * min(kept, widths[name]) * widths[name] for name, (kept, _) in config.reductions.items()
+    )
+    samples = 2 * sum(widths.values()) * plan.sample_size + 256 * config.training.descriptors * len(
+        config.samplers
+    )
+    vectors = plan.images * (2 * dims + ROW_BYTES)
+    needed = model + samples + 2 * vectors  # as work files, then as segments
+    log.info(
+        "%s images need about %s of disk while building, %s after, and %s of memory to search.",
+        f"{plan.images:,}",
+        decimal(needed),
+        decimal(model + vectors),
+        decimal(plan.images * (4 * dims + ROW_BYTES)),
+    )
+    written = sum(entry.size for entry in store.list(WORK))  # by an interrupted run
+    if needed - written > store.free_bytes():
+        raise DistindexError(
+            f"The build needs about {decimal(needed)}, and {store.uri} has "
+            f"{decimal(int(store.free_bytes()))} free. "
+            "Make room, or use a preset with fewer dimensions."
+        )
+
+
+def _require_readable(sources: Sequence[Source], extractors: Pool) -> None:
+    """Fail early if a random handful shows that almost nothing can be read."""
+    units = sample_units(units_of(sources), PROBED_IMAGES, seed=0)
+    probed = sum(map(len, units))
+    problems = [
+        line
+        for _, lines in extractors.map("unreadable", [(unit,) for unit in units])
+        for line in lines
+    ]
+    if probed - len(problems) < LEAST_READABLE_SHARE * probed:
+        names = ", ".join(source.name for source in sources)
+        raise DistindexError(
+            f"{len(problems)} of {probed} images tried from {names} cannot be read, such as "
+            f"{min(problems)}. "
+            "Check that the source holds encoded images."
+        )

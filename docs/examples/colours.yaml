@@ -1,0 +1,5 @@
+cnn:
+  model: colours:Colours
+  options: {bins: 5}
+channels:
+  colours: {}
