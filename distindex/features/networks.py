@@ -55,7 +55,11 @@ def load_network(
                 else torch.load(weights, "cpu", weights_only=True)
             )
         return Layers(
-            alexnet.features, nn.ReLU, alexnet.classifier[1], alexnet.classifier[4], channels
+            alexnet.features,
+            _RectifiedConvolution,
+            alexnet.classifier[1],
+            alexnet.classifier[4],
+            channels,
         )
     network = load_timm(name, weights)
     if settings.has_layers:
@@ -63,6 +67,30 @@ def load_network(
             network.features, nn.MaxPool2d, network.pre_logits.fc1, network.pre_logits.fc2, channels
         )
     return Stages(network, channels)
+
+
+class _RectifiedConvolution(nn.Module):
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self.convolution = convolution
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        conv = self.convolution
+        if not maps.is_cuda:
+            return conv(maps).relu_()
+        # On their own, the bias and the ReLU take a GPU as long as the convolution does.
+        geometry: Any = conv.stride, conv.padding, conv.dilation, conv.groups
+        return torch.cudnn_convolution_relu(maps, conv.weight, conv.bias, *geometry)
+
+
+def _fused(features: nn.Sequential) -> nn.Sequential:
+    modules: list[nn.Module] = []
+    for module in features:
+        if isinstance(module, nn.ReLU) and isinstance(modules[-1], nn.Conv2d):
+            modules[-1] = _RectifiedConvolution(modules[-1])
+        else:
+            modules.append(module)
+    return nn.Sequential(*modules)
 
 
 class Layers(nn.Module):
@@ -76,7 +104,7 @@ class Layers(nn.Module):
         self, features: nn.Sequential, ending: type, fc6: Any, fc7: Any, channels: Sequence[str]
     ) -> None:
         super().__init__()
-        self.features, self._ending, self._last = features, ending, max(channels)
+        self.features, self._ending, self._last = _fused(features), ending, max(channels)
         width = [module.out_channels for module in features if isinstance(module, nn.Conv2d)][-1]
         self._side = math.isqrt(fc6.weight[0].numel() // width)
         self.fc6 = nn.ParameterList([fc6.weight.view(-1, width, self._side, self._side), fc6.bias])

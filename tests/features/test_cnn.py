@@ -80,6 +80,20 @@ def test_seven_layers_match_torchvision_and_fc_slides_over_larger_images(
     )
 
 
+@needs_gpu
+@pytest.mark.parametrize("name", ["vgg11", "alexnet"])
+def test_the_gpus_fused_layers_agree_with_the_cpu(tmp_path, monkeypatch, name):
+    arguments = (
+        CnnSettings(model=f"torchvision/{name}", long_side=320),
+        LAYERS,
+        saved(torchvision_model(name), tmp_path),
+    )
+    expected = extract(CnnExtractor(*arguments, CPU), PIXELS)
+    monkeypatch.undo()
+    for layer, found in extract(CnnExtractor(*arguments, torch.device("cuda")), PIXELS).items():
+        assert (found.cpu() * expected[layer]).sum() > 0.999
+
+
 @pytest.fixture
 def resnet(tmp_path):
     network = torchvision_model("resnet18")
