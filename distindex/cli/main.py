@@ -147,7 +147,10 @@ def search(
 @app.command()
 def evaluate(
     uri: Uri,
-    truth: Annotated[str, Option(help="holidays, ukbench, or copies for any collection.")],
+    truth: Annotated[
+        str,
+        Option(help="holidays, ukbench, an Oxford gt_files folder, or copies for any collection."),
+    ],
     out: Annotated[
         str, Option(metavar="DIR", help="The folder for report.json and queries.parquet.")
     ],

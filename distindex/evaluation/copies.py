@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from PIL import Image
 
 from ..config import Config, ImageSettings
-from ..errors import DistindexError, UnreadableImageError
 from ..images.decode import decode
 from ..images.records import Record, unit_size
 from ..images.resize import shrink
@@ -65,13 +64,7 @@ class CopyUnit:
         )
 
     def _copy(self, original: dict[str, Any]) -> bytes:
-        try:
-            data = read_stored(original, self.settings)
-        except UnreadableImageError as error:
-            raise DistindexError(
-                f"--truth copies reads the indexed images, but {error}. Put it back, or build the "
-                "index again."
-            ) from error
+        data = read_stored(original, self.settings)
         random = np.random.default_rng([self.seed, *original["sha256"]])
         pixels = shrink(decode(data, self.settings, LONG_SIDE), LONG_SIDE)
         return alter(pixels, original["alteration"], random)

@@ -23,7 +23,7 @@ def read_stored(row: dict[str, Any], settings: ImageSettings) -> bytes:
             else read_cell(location, row["row"], settings.column)
         )
     if data is None or hashlib.sha256(data).digest() != row["sha256"]:
-        raise UnreadableImageError(f"{row['id']} is gone from {location} or has changed")
+        raise UnreadableImageError(f"{location} is gone or has changed")
     return data
 
 

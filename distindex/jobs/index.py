@@ -47,8 +47,10 @@ class Index:
         """
         return search_index(self._session, queries, k, rerank, box)
 
-    def evaluate(self, truth: str, out: Location | None = None, *, rerank: Rerank = ()) -> Report:
-        """Score against `holidays`, `ukbench` or `copies`, and write the report to `out`."""
+    def evaluate(
+        self, truth: Location, out: Location | None = None, *, rerank: Rerank = ()
+    ) -> Report:
+        """Score against `holidays`, `ukbench`, `copies` or an Oxford folder; report to `out`."""
         return evaluate_index(self._session, truth, out, rerank)
 
     def info(self) -> IndexInfo:
@@ -68,7 +70,12 @@ open = Index
 
 
 def evaluate(
-    uri: Location, truth: str, out: Location | None = None, *, rerank: Rerank = (), **options: Any
+    uri: Location,
+    truth: Location,
+    out: Location | None = None,
+    *,
+    rerank: Rerank = (),
+    **options: Any,
 ) -> Report:
     """Open an index with `options`, call `Index.evaluate` once and close it."""
     with Index(uri, **options) as index:

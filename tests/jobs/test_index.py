@@ -109,6 +109,27 @@ def test_the_report_ignores_distractors_names_and_counts_a_skipped_positive_as_m
     assert pq.read_table(tmp_path / "queries.parquet")["ranks"].to_pylist() == [[1, 2]] * 3 + [[1]]
 
 
+def test_oxford_queries_are_cropped_and_junk_is_ignored(index, tmp_path):
+    files = {
+        "cup_query": "oxc1_100100 60.5 10 300 200",
+        "cup_good": "100101\r\n",
+        "cup_ok": "100102\nnever_indexed\n",
+        "cup_junk": "100100\n",
+        "lost_query": "never_indexed 0 0 9 9",
+        "lost_good": "100000",
+        "lost_ok": "",
+        "lost_junk": "",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    report = index.evaluate(tmp_path)
+    assert (report.queries, report.queries_not_indexed, report.positives_not_indexed) == (2, 1, 1)
+    assert report.map == pytest.approx((2 / 3 + 0) / 2)
+    (tmp_path / "cup_query.txt").write_text("100100 900 900 999 999")
+    with pytest.raises(DistindexError, match="covers none"):
+        index.evaluate(tmp_path)
+
+
 def test_copies_are_found_and_need_their_originals(index, folder):
     report = index.evaluate("copies")
     assert report.queries == 3 * 11
