@@ -23,6 +23,7 @@ QUERY_SETTINGS = (
     "fusion.*",
     "geometric.*",
     "graph.*",
+    "images.column",
     "images.max_pixels",
     "qe.*",
     "resources.*",

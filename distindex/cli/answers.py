@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import DistindexError
+from ..outputs import require_replaceable
 from .tables import shown
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def choose_writer(as_json: bool, out: Path | None) -> Callable[[Answers], None]:
         raise DistindexError("Give --json or --out, not both. --out FILE.jsonl writes JSON lines.")
     if out.suffix.lower() not in writers or out.is_dir():
         raise DistindexError(f"--out must be a file that ends in {', '.join(writers)}, not {out}.")
+    require_replaceable(out, ",".join(COLUMNS) + "\n", '{"query": ')
     out.parent.mkdir(parents=True, exist_ok=True)
     return partial(writers[out.suffix.lower()], out)
 

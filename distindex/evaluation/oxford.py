@@ -44,8 +44,8 @@ def plan_oxford(
     for path in sorted(folder.glob(f"[!.]*{QUERY_SUFFIX}")):
         query, (image, box) = path.name.removesuffix(QUERY_SUFFIX), _read_query(path)
         judgements.append(Judgement(query, listed(query, "good", "ok"), listed(query, "junk")))
-        if (position := find(image)) is not None:
-            [row] = rows.slice(position, 1).to_pylist()
+        if (source := find(image)) is not None:
+            [row] = rows.slice(source, 1).to_pylist()
             units.append(CroppedUnit(StoredUnit([row | {"id": query}], settings), box))
     if not units:
         raise DistindexError(

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ..config import Config, Frozen
 from ..errors import DistindexError
+from ..outputs import require_replaceable
 from ..storage.manifest import Training
 from .metrics import CUTOFFS, average_precision, hit_at, recall_at
 from .truth import UKBENCH_GROUP
@@ -48,14 +49,22 @@ def summarise(ranks: Sequence[np.ndarray], with_ns_score: bool) -> dict[str, Any
     }
 
 
-def report_folder(out: str | os.PathLike[str]) -> Path:
+def report_folder(out: str | os.PathLike[str], *first_keys: str) -> Path:
+    """Make the folder. A report.json in it must be an earlier one, which starts with such a key."""
     if "://" in os.fspath(out):
         raise DistindexError(f"{out} is a URL. Reports go to a local folder.")
     folder = Path(out).expanduser()
+    require_replaceable(folder / "report.json", *(f'{{\n  "{key}": ' for key in first_keys))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise DistindexError(f"Cannot make the report folder {out}: {error.strerror}.") from error
+    return folder
+
+
+def evaluation_folder(out: str | os.PathLike[str]) -> Path:
+    folder = report_folder(out, "truth")
+    require_replaceable(folder / "queries.parquet", "query,ap,positives,ranks")
     return folder
 
 

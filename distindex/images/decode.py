@@ -2,11 +2,11 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from ..config import ImageSettings
 from ..errors import UnreadableImageError
@@ -25,15 +25,35 @@ JPEG_REDUCTIONS = {
 def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -> np.ndarray:
     """[height, width, 3]. A JPEG may come back reduced, though not to less than `long_side`."""
     with _opened(data, settings) as image:
-        pixels = _decode_plain_jpeg(data, image, settings, long_side)
-        return to_rgb(image, settings) if pixels is None else pixels
+        pixels = _decode_plain_jpeg(data, image, long_side)
+        return to_rgb(image, settings) if pixels is None else _upright(pixels, image, settings)
 
 
 def upright_size(data: bytes, settings: ImageSettings) -> tuple[int, int]:
     """Height and width, from the header."""
     with _opened(data, settings) as image:
-        sideways = settings.exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        sideways = (
+            _orientation(image, settings) > 4 and image.format != "TIFF"
+        )  # Pillow turns those
         return image.size if sideways else image.size[::-1]
+
+
+def _orientation(image: Image.Image, settings: ImageSettings) -> int:
+    """The EXIF tag, from 1 to 8. Broken metadata is no reason to lose a picture."""
+    with suppress(Exception):
+        if settings.exif and (tag := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(
+            1, 9
+        ):
+            return int(tag)
+    return 1
+
+
+def _upright(pixels: np.ndarray, image: Image.Image, settings: ImageSettings) -> np.ndarray:
+    tag = _orientation(image, settings)
+    if tag > 4:
+        pixels = cv2.transpose(pixels)
+    flip = (None, 1, -1, 0)[(tag - 1) % 4]  # none, left to right, both, top to bottom
+    return pixels if flip is None else cv2.flip(pixels, flip)
 
 
 @contextmanager
@@ -59,31 +79,30 @@ def _opened(data: bytes, settings: ImageSettings) -> Iterator[Image.Image]:
 
 
 def _decode_plain_jpeg(
-    data: bytes, header: Image.Image, settings: ImageSettings, long_side: int | None
+    data: bytes, header: Image.Image, long_side: int | None
 ) -> np.ndarray | None:
     """OpenCV decodes in parallel, as Pillow does not. What it refuses, Pillow explains."""
     if header.format not in ("JPEG", "MPO") or header.mode == "CMYK":
         return None
     most = max(header.size) // long_side if long_side else 1
     flags = next(flag for factor, flag in JPEG_REDUCTIONS.items() if factor <= max(most, 1))
-    flags |= 0 if settings.exif else cv2.IMREAD_IGNORE_ORIENTATION
-    return cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR_RGB)
+    flags |= cv2.IMREAD_IGNORE_ORIENTATION | cv2.IMREAD_COLOR_RGB
+    return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
 
 
 def to_rgb(image: Image.Image, settings: ImageSettings) -> np.ndarray:
     """Transparent parts become white."""
-    if settings.exif:
-        image = ImageOps.exif_transpose(image)
+    original = image
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white
         image = Image.fromarray(to_8_bit(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    return _upright(np.asarray(image.convert("RGB")), original, settings)
 
 
 def to_8_bit(values: np.ndarray) -> np.ndarray:
-    """White is the first of 1 (for floats), 255 and 65,535 that no value exceeds."""
+    """White is 1, 255 or 65,535, by the largest value. Resampled floats overshoot a little."""
     values = np.nan_to_num(values)
-    whites = (1, 255) if values.dtype.kind in "fb" else (255,)
-    white = next((white for white in whites if values.max() <= white), 65_535)
+    limits = {1: 2, 255: 510} if values.dtype.kind in "fb" else {255: 255}
+    white = next((white for white, limit in limits.items() if values.max() <= limit), 65_535)
     return (values.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)

@@ -2,13 +2,13 @@
 
 import logging
 import os
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import DistindexError
+from .files import IMAGE_SUFFIXES
 from .sources import Source
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,8 @@ class Exclusions:
             matches = self._keys & {
                 name,
                 key,
-                posixpath.splitext(name)[0],
-                posixpath.splitext(key)[0],
+                _without_extension(name),
+                _without_extension(key),
             }
             for match in matches:
                 self._sources_matched[match].add(source)
@@ -70,3 +70,7 @@ class Exclusions:
             log.warning(
                 "Excluded keys that name no image: %d, such as %s.", len(unmatched), unmatched[0]
             )
+
+
+def _without_extension(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name

@@ -1,6 +1,8 @@
 """Loose image files."""
 
+import errno
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,6 +16,7 @@ IMAGE_SUFFIXES = (
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
     ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 )  # fmt: skip
+BROKEN_LINK = (errno.ENOENT, errno.ELOOP)
 
 
 def printable(path: str) -> str:
@@ -21,11 +24,22 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
+def real_path(location: str) -> str:
+    """The reverse of `printable`."""
+    if Path(location).exists():
+        return location
+    return re.sub(
+        r"\\x([89a-f][0-9a-f])", lambda escape: os.fsdecode(bytes.fromhex(escape[1])), location
+    )
+
+
 def stamp(path: str) -> tuple[int, ...]:
     """What tells a changed file without reading it. A broken link has an empty stamp."""
     try:
         status = Path(path).stat()
-    except FileNotFoundError:
+    except OSError as error:
+        if error.errno not in BROKEN_LINK:
+            raise
         return ()
     return status.st_size, status.st_mtime_ns, status.st_mode
 
@@ -36,8 +50,8 @@ def read_file(path: str) -> bytes:
         return Path(path).read_bytes()
     except PermissionError as error:
         raise UnreadableImageError("permission denied") from error
-    except FileNotFoundError as error:
-        if Path(path).is_symlink():
+    except OSError as error:
+        if error.errno in BROKEN_LINK and Path(path).is_symlink():
             raise UnreadableImageError("a link to a file that does not exist") from error
         raise
 

@@ -122,11 +122,8 @@ def read_cell(path: str, row: int, image_column: str | None) -> bytes | None:
 def _inspect(path: str, name: str, image_column: str | None) -> _File | None:
     with naming_damage(path), pq.ParquetFile(path) as file:
         schema, starts = file.schema_arrow, group_starts(file.metadata)
-    if image_column:
-        column = named_column(path, schema, image_column, f"{image_column}.bytes")
-    elif found := find_image_column(path, schema):
-        column = found
-    else:
+    column = find_image_column(path, schema, image_column)
+    if column is None:
         log.warning(
             "Passing over %s: no column holds image bytes (%s).", path, ", ".join(schema.names)
         )

@@ -39,11 +39,16 @@ def _leaves(schema: pa.Schema) -> dict[str, pa.DataType]:
     return {leaf.name: leaf.type for field in schema for leaf in field.flatten()}
 
 
-def find_image_column(path: str, schema: pa.Schema) -> str | None:
+def find_image_column(path: str, schema: pa.Schema, chosen: str | None) -> str | None:
+    """`chosen` if the file has it; the files of one command need not all be alike."""
     binary = (pa.binary(), pa.large_binary(), pa.binary_view())
     candidates = [name for name, kind in _leaves(schema).items() if kind in binary]
     usual = [name for name in candidates if name.lower().removesuffix(".bytes") in IMAGE_COLUMNS]
-    best = usual or candidates
+    best = (
+        [name for name in candidates if chosen in (name, name.removesuffix(".bytes"))]
+        or usual
+        or candidates
+    )
     if len(best) > 1:
         raise DistindexError(
             f"{path} has several columns that could hold the images: {', '.join(best)}. "

@@ -11,17 +11,18 @@ import numpy as np
 from PIL import Image
 
 from ..config import ImageSettings
-from ..errors import DistindexError
+from ..errors import DistindexError, UnreadableImageError
 from .decode import to_8_bit, to_rgb
 from .records import Box, Record, Unit, unit_size
 from .sources import Listing, SourceSpec, list_source, open_listing
 
 Query = SourceSpec | bytes | np.ndarray | Image.Image
+Held = bytes | np.ndarray | UnreadableImageError
 
 
 @dataclass(frozen=True)
 class MemoryUnit:
-    images: Sequence[tuple[str, bytes | np.ndarray]]
+    images: Sequence[tuple[str, Held]]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -31,7 +32,13 @@ class MemoryUnit:
 
     def read(self) -> Iterator[Record]:
         for name, image in self.images:
-            yield Record(name, partial(lambda held: held, image))
+            yield Record(name, partial(_give, image))
+
+
+def _give(held: Held) -> bytes | np.ndarray:
+    if isinstance(held, UnreadableImageError):
+        raise held
+    return held
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ def _source_units(specs: Sequence[Any], settings: ImageSettings) -> Iterator[Uni
         yield from open_listing(Listing(name, root, files), settings.column, None).units
 
 
-def _in_memory(query: object, settings: ImageSettings) -> bytes | np.ndarray:
+def _in_memory(query: object, settings: ImageSettings) -> Held:
     if isinstance(query, bytes):
         return query
     if isinstance(query, np.ndarray):
@@ -99,4 +106,7 @@ def _in_memory(query: object, settings: ImageSettings) -> bytes | np.ndarray:
         raise DistindexError(
             f"A query must be a path, bytes, an array or a PIL image, not {type(query).__name__}."
         )
-    return to_rgb(query, settings)
+    try:
+        return to_rgb(query, settings)
+    except OSError as error:  # PIL reads a file only now
+        return UnreadableImageError(f"damaged image: {error}")

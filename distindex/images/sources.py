@@ -58,7 +58,17 @@ def list_source(spec: SourceSpec) -> Listing:
         return Listing(printable(name or own_name), path.parent, [path.name])
     root = path if path.exists() else _absolute(Path(*takewhile(_is_literal, Path(rest).parts)))
     prefix = len(str(root).rstrip("/")) + 1
+    if (root / INDEX_MARKER).exists():
+        raise DistindexError(f"{rest} is an index. It cannot be a query, or be given another name.")
     files = {file[prefix:] for match in matches for file in _files_in(_absolute(match))}
+    indexes = tuple(
+        f"{folder}/"
+        for folder in {
+            folder for file in files if _is_parquet(file) for folder in Path(file).parents
+        }
+        if (root / folder / INDEX_MARKER).exists()
+    )
+    files = {file for file in files if not file.startswith(indexes)}
     return Listing(printable(name or root.name), root, sorted(files))
 
 
@@ -83,7 +93,14 @@ def open_listing(listing: Listing, image_column: str | None, id_column: str | No
     units: list[SourceUnit] = [
         FileUnit(name, root, images[start : start + size]) for start in range(0, len(images), size)
     ]
-    units += parquet_units(name, root, tables, image_column, id_column)
+    rows = parquet_units(name, root, tables, image_column, id_column)
+    if loose := {image_id for unit in units for image_id in unit.ids()} if rows else None:
+        for clash in (image_id for unit in rows for image_id in unit.ids() if image_id in loose):
+            raise DistindexError(
+                f"{clash} is both a file and a Parquet row in {root}. Give only one kind, with a "
+                "glob."
+            )
+    units += rows
     source = Source(name, root, units)
     if not source.images:
         place = listing.root.joinpath(*listing.files) if len(listing.files) == 1 else root
@@ -128,7 +145,7 @@ def _files_in(path: Path) -> Iterator[str]:
             for parent in Path(folder).parents
             if parent.is_relative_to(path)
         )
-        if loops_back or INDEX_MARKER in names:
+        if loops_back:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]

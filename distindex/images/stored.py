@@ -9,13 +9,13 @@ from typing import Any
 
 from ..config import ImageSettings
 from ..errors import UnreadableImageError
-from .files import read_file
+from .files import read_file, real_path
 from .parquet import read_cell
 from .records import Record
 
 
 def read_stored(row: dict[str, Any], settings: ImageSettings) -> bytes:
-    location, data = row["location"], None
+    location, data = real_path(row["location"]), None
     if Path(location).is_file():
         data = (
             read_file(location)
@@ -23,7 +23,7 @@ def read_stored(row: dict[str, Any], settings: ImageSettings) -> bytes:
             else read_cell(location, row["row"], settings.column)
         )
     if data is None or hashlib.sha256(data).digest() != row["sha256"]:
-        raise UnreadableImageError(f"{location} is gone or has changed")
+        raise UnreadableImageError(f"{row['location']} is gone or has changed")
     return data
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from ..config_files import Overrides
 from ..errors import DistindexError, require_positive
 from ..images.sources import SourceSpec
+from ..storage.blobs import all_present
 from ..storage.commits import claim, clear_up, commit, latest_manifest
 from ..storage.manifest import Manifest, split_into_shards
 from ..storage.store import open_store
@@ -63,11 +64,11 @@ def build(
     request = plan.key(shards)
 
     claim(store)
-    if previous and previous.request == request:
+    if previous and previous.request == request and all_present(store, previous.blobs()):
         log.info("%s is up to date.", store.uri)
         clear_up(store)
         return summarise(previous)
-    if previous and not overwrite:
+    if previous and previous.request != request and not overwrite:
         raise DistindexError(
             f"{store.uri} holds an index of other images or settings. Pass --overwrite to replace "
             "it, "

@@ -20,6 +20,7 @@ from ..storage.commits import open_manifest
 from ..storage.store import open_store
 from .build import build
 
+FEATURES = "distindex-features"  # overwritten freely, so not a name that users give an index
 Labels = Mapping[str, tuple[str, ...]]
 
 
@@ -48,16 +49,16 @@ def classify(
 ) -> Classification:
     """Train a linear SVM on `source` and score it on `test`, or else on random splits of `source`.
 
-    The features stay in `out`/index, so that a run with other SVM settings reads no image.
+    The features stay in `out`, so that a run with other SVM settings reads no image.
     """
     settings = load_config(config, set)
     train_labels = _labels(source, label_column, settings)
     test_labels = _labels(test, label_column, settings) if test else {}
     labels = {**train_labels, **test_labels}
     multi_label = any(len(names) != 1 for names in labels.values())
-    _check_labels(train_labels, bool(test), multi_label, settings)
-    folder = report_folder(out)
-    store = open_store(folder / "index")
+    _check_labels(train_labels, test_labels, multi_label, settings)
+    folder = report_folder(out, "accuracy", "map")
+    store = open_store(folder / FEATURES)
 
     with connect(address):
         # The test images go in as distractors, so that they shape neither the model nor the scale.
@@ -91,13 +92,18 @@ def _labels(spec: SourceSpec, column: str | None, config: Config) -> Labels:
     return read_labels(source, column)
 
 
-def _check_labels(labels: Labels, has_test: bool, multi_label: bool, config: Config) -> None:
+def _check_labels(labels: Labels, test: Labels, multi_label: bool, config: Config) -> None:
     counts = Counter(name for names in labels.values() for name in names)
     if len(counts) < 2:
         raise DistindexError(
             "Classification needs two or more classes: a folder for each, or a label column."
         )
-    if has_test:
+    unseen = {name for names in test.values() for name in names} - counts.keys()
+    if unseen:
+        raise DistindexError(
+            f"Test images have labels that no training image has, such as {min(unseen)}."
+        )
+    if test:
         return
     if multi_label:
         raise DistindexError(

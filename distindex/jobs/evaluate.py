@@ -13,7 +13,7 @@ from ..evaluation.collection import addresses_by_id, read_collection
 from ..evaluation.copies import plan_copies
 from ..evaluation.oxford import plan_oxford
 from ..evaluation.ranks import positive_ranks
-from ..evaluation.report import Report, report_folder, summarise, write_report
+from ..evaluation.report import Report, evaluation_folder, summarise, write_report
 from ..evaluation.truth import Judgement
 from ..images.records import Unit
 from ..images.stored import StoredUnit
@@ -42,7 +42,7 @@ def evaluate_index(
         raise DistindexError(
             f"No query of --truth {truth} has a relevant image in this collection."
         )
-    folder = None if out is None else report_folder(out)
+    folder = None if out is None else evaluation_folder(out)
 
     found: dict[str, np.ndarray] = {}
     with progress("Evaluating", len(scored), "queries") as advance:

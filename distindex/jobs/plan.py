@@ -15,7 +15,7 @@ from ..images.files import printable
 from ..images.records import SourceUnit
 from ..images.sources import Source, SourceSpec, open_sources
 from ..keys import key_of
-from ..storage.manifest import Manifest, SourceEntry, Training
+from ..storage.manifest import Manifest, Model, SourceEntry, Training
 from ..training.scale import collection_scale
 from .reuse import Donor, IndexSource, is_index
 
@@ -40,7 +40,7 @@ class Request:
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    weights: dict[str, str]
+    untrained: Model  # the identities of the networks
     collection: list[Source]
     distractors: list[Source]
     train: list[Source]
@@ -102,7 +102,7 @@ class Plan:
 
     @cached_property
     def extraction_key(self) -> str:
-        return key_of(self.config.extraction, self.config.images, factory_identity(self.config))
+        return key_of(self.config.extraction, self.config.images)
 
     def key(self, shards: int) -> str:
         units = [
@@ -113,7 +113,7 @@ class Plan:
         return key_of(
             self.config.model_dump(exclude={"resources"}),
             self.extraction_key,
-            self.weights,
+            self.untrained,
             units,
             reused,
             shards,
@@ -154,7 +154,7 @@ def make_plan(request: Request, previous: Manifest | None) -> Plan:
     config, scale_key = _with_scale(config, units_of(collection), donor, previous)
     plan = Plan(
         config,
-        weights_identity(config),
+        Model(weights=weights_identity(config), code=factory_identity(config)),
         collection,
         distractors,
         opened(request.train),
@@ -164,7 +164,9 @@ def make_plan(request: Request, previous: Manifest | None) -> Plan:
     )
     _require_distinct_names(plan.entries)
     if donor:
-        model = donor.manifest.model.model_copy(update={"weights": plan.weights})
+        model = donor.manifest.model.model_copy(
+            update=plan.untrained.model_dump(include={"weights", "code"})
+        )
         for index in (donor, *indexes):
             index.require_same_vectors(config, model)
     return plan
@@ -202,6 +204,6 @@ def _require_distinct_names(entries: Sequence[SourceEntry]) -> None:
             raise DistindexError(
                 f"Two sources are named {entry.name}, in {places[entry.name]} and "
                 f"{entry.location}, so their "
-                "ids could collide. Give each a name of its own, as NAME=SOURCE."
+                "ids could collide. Rename one, as NAME=SOURCE. An index keeps the names it has."
             )
         places[entry.name] = entry.location

@@ -48,7 +48,7 @@ class Donor:
             )
         if model.identity != self.manifest.model.identity:
             raise DistindexError(
-                f"{self.store.uri} was built with another model or other weights, so its vectors "
+                f"{self.store.uri} was built with another model, weights or code, so its vectors "
                 "do not compare with "
                 "the others. Build indexes that belong together with one --model, or give the "
                 "images instead."

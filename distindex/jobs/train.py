@@ -15,7 +15,7 @@ def train_model(plan: Plan, work: Workspace) -> tuple[Model, dict[str, Sampled]]
     """The model, and by unit key the images whose vectors training has left in work files."""
     config, seed = plan.config, plan.config.training.seed
     vocabularies = _fit_vocabularies(plan, work) if config.samplers else None
-    unreduced = Model(weights=plan.weights, vocabularies=vocabularies)
+    unreduced = plan.untrained.model_copy(update={"vocabularies": vocabularies})
     tasks, sampled = _plan_sample(plan, unreduced)
     sample = "Describing the sample", "write_vectors", tasks
     projections = references = None

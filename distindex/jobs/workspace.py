@@ -15,6 +15,7 @@ from ..cluster.connect import connect
 from ..cluster.pool import Pool
 from ..config import Config
 from ..progress import progress
+from ..storage.blobs import all_present
 from ..storage.commits import WORK
 from ..storage.manifest import Fitted, Manifest, Segment
 from ..storage.store import Store
@@ -80,10 +81,10 @@ class Workspace(ExitStack):
         return name in self._files
 
     def recall(self, key: str, kind: type[Result]) -> Result | None:
-        if key in self._committed:
-            return self._committed[key]
-        name = work_file(key, "json")
-        return kind.model_validate_json(self._store.read(name)) if self.has(name) else None
+        result, name = self._committed.get(key), work_file(key, "json")
+        if result is None and self.has(name):
+            result = kind.model_validate_json(self._store.read(name))
+        return result if result and all_present(self._store, result.blobs()) else None
 
     def remember(self, result: Result) -> Result:
         self._store.create(work_file(result.key, "json"), result.model_dump_json().encode())

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,10 @@ class Blob(Frozen):
     def table(self, store: Store) -> pa.Table:
         with pq.ParquetFile(self.path(store)) as file:
             return file.read()
+
+
+def all_present(store: Store, blobs: Iterable[Blob]) -> bool:
+    return all(store.exists(blob.name) for blob in blobs)
 
 
 def write_blob(store: Store, data: bytes | memoryview, suffix: str) -> Blob:

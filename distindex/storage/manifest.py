@@ -15,9 +15,13 @@ class Fitted(Frozen):
     key: str  # of the sample and the settings that it was fitted with
     file: Blob
 
+    def blobs(self) -> list[Blob]:
+        return [self.file]
+
 
 class Model(Frozen):
     weights: dict[str, str]  # section of the config -> SHA-256 of its weights file
+    code: str | None = None  # SHA-256 of the module of a user's extractor
     vocabularies: Fitted | None = None
     projections: Fitted | None = None
     references: Fitted | None = None  # for query-adaptive fusion; they change no vector
@@ -29,9 +33,8 @@ class Model(Frozen):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return self.weights, [
-            part and part.file.sha256 for part in (self.vocabularies, self.projections)
-        ]
+        fitted = [part and part.file.sha256 for part in (self.vocabularies, self.projections)]
+        return self.weights, self.code, fitted
 
 
 class Training(Frozen):

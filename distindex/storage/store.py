@@ -36,6 +36,8 @@ class Store(Protocol):
     def list(self, folder: str) -> Iterator[Entry]:
         """What lies directly in `folder`."""
 
+    def exists(self, name: str) -> bool: ...
+
     def delete(self, name: str) -> None: ...
 
     def free_bytes(self) -> float: ...
@@ -79,6 +81,9 @@ class LocalStore:
                 yield Entry(
                     entry.relative_to(self.root).as_posix(), status.st_size, status.st_mtime
                 )
+
+    def exists(self, name: str) -> bool:
+        return (self.root / name).exists()
 
     def delete(self, name: str) -> None:
         path = self.root / name

@@ -7,15 +7,24 @@ from sklearn.metrics import average_precision_score, recall_score
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+from ..errors import DistindexError
+
 Labels = Sequence[tuple[str, ...]]
 
 
 def random_splits(labels: Labels, per_class: int, count: int, seed: int) -> list[np.ndarray]:
     """Masks that each mark `per_class` training images of every class."""
     random, classes = np.random.default_rng(seed), np.array([name for [name] in labels])
+    names, counts = np.unique(classes, return_counts=True)
+    if counts.min() <= per_class:
+        raise DistindexError(
+            f"Only {counts.min()} images of the class {names[counts.argmin()]} can be read, which "
+            "leaves "
+            "none to test. Mend them, or lower classification.train_per_class."
+        )
     masks = np.zeros((count, len(labels)), bool)
     for mask in masks:
-        for name in np.unique(classes):
+        for name in names:
             mask[random.permutation(np.flatnonzero(classes == name))[:per_class]] = True
     return list(masks)
 

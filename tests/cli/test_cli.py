@@ -3,9 +3,11 @@ import json
 import subprocess
 import sys
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from distindex import DistindexError
 from distindex.cli.answers import choose_writer
 from distindex.jobs.search import Answer
 from distindex.search.ranking import Hit
@@ -106,6 +108,21 @@ def test_a_mistake_gets_status_2_and_its_cause(index, holidays, tmp_path, argume
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl"])
+def test_only_earlier_results_are_overwritten(tmp_path, name):
+    for _ in range(2):
+        choose_writer(False, tmp_path / name)([Answer("q", [Hit("a", 0.5)])])
+    (tmp_path / name).write_text("query,notes\n")
+    with pytest.raises(DistindexError, match="did not write it"):
+        choose_writer(False, tmp_path / name)
+
+
+def test_a_report_does_not_replace_a_users_queries(index, tmp_path):
+    pq.write_table(pa.table({"image": [b"mine"]}), tmp_path / "queries.parquet")
+    assert run("evaluate", index, "--truth", "holidays", "--out", tmp_path).returncode == 2
+    assert pq.read_table(tmp_path / "queries.parquet").column_names == ["image"]
 
 
 def test_ids_stay_text_in_spreadsheets_and_terminals(tmp_path, capsys):

@@ -1,10 +1,12 @@
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from distindex.config import ImageSettings
 from distindex.errors import UnreadableImageError
-from distindex.images.decode import decode
+from distindex.images.decode import decode, to_8_bit, upright_size
 from tests.helpers import encoded, photo
 
 SETTINGS = ImageSettings()
@@ -35,14 +37,28 @@ def test_formats_and_modes_give_the_picture(kind, mode):
     assert difference(decode(encoded(image, kind), SETTINGS), image) < 4
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
-def test_exif_turns_the_picture_unless_switched_off(kind):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_exif_turns_the_picture_unless_switched_off(kind, tag):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    sideways = PHOTO.transpose(Image.Transpose.ROTATE_90)
-    data = encoded(sideways, kind, exif=exif)
-    assert difference(decode(data, SETTINGS), PHOTO) < 4
-    assert difference(decode(data, ImageSettings(exif=False)), sideways) < 4
+    exif[0x0112] = tag
+    data = encoded(PHOTO, kind, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    assert difference(decode(data, SETTINGS), expected) < 1
+    assert upright_size(data, SETTINGS) == expected.size[::-1]
+    if kind != "TIFF":
+        assert difference(decode(data, ImageSettings(exif=False)), PHOTO) < 4
+
+
+def test_broken_exif_loses_no_picture():
+    assert (
+        difference(decode(encoded(PHOTO, "PNG", exif=b"Exif\0\0garbage!!"), SETTINGS), PHOTO) == 0
+    )
+
+
+def test_floats_that_overshoot_keep_their_tones():
+    assert to_8_bit(np.array([-0.01, 0.2, 1.01])).tolist() == [0, 51, 255]
+    assert to_8_bit(np.array([51, 256.5])).tolist() == [51, 255]
 
 
 def test_sixteen_bit_grey_keeps_its_tones():

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import pickle
 
@@ -6,8 +7,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from distindex import DistindexError
+from distindex.config import ImageSettings
 from distindex.errors import UnreadableImageError
+from distindex.images.exclusions import Exclusions
 from distindex.images.sources import INDEX_MARKER, open_sources
+from distindex.images.stored import read_stored
 
 
 def touch(root, *names):
@@ -44,6 +48,33 @@ def test_a_folder_gives_its_images_and_nothing_else(tmp_path):
     )
     (tmp_path / "pics/a/again").symlink_to(tmp_path / "pics")
     assert ids(f"{tmp_path}/pics/") == ["pics/a/é.png", "pics/b [1].JPG"]
+    assert ids(f"{tmp_path}/pics/[ai]*/*.p*") == ["pics/a/é.png"]
+
+
+def test_odd_files_are_listed_and_can_be_found_again(tmp_path):
+    touch(tmp_path, os.fsdecode(b"caf\xe9.jpg"))
+    (tmp_path / "loop.jpg").symlink_to("loop.jpg")
+    assert open_sources([tmp_path])[0].units[0].key
+    old, loop = records(tmp_path)
+    row = {"location": old.location, "row": None, "sha256": hashlib.sha256(old.load()).digest()}
+    assert read_stored(row, ImageSettings()) == b"caf\xe9.jpg"
+    with pytest.raises(UnreadableImageError, match="link"):
+        loop.load()
+
+
+def test_a_file_and_a_row_cannot_share_an_id(tmp_path):
+    touch(tmp_path, "a.jpg")
+    table_file(tmp_path / "rows.parquet", file_name=["a.jpg"], image=[b"x"])
+    with pytest.raises(DistindexError, match="both a file and a Parquet row"):
+        ids(tmp_path)
+
+
+def test_only_an_images_extension_may_be_left_out_of_an_excluded_key(tmp_path):
+    (tmp_path / "keys").write_text("SKU-17")
+    assert Exclusions(tmp_path / "keys").positions(["s/SKU-17.1", "s/SKU-17", "s/SKU-17.JPG"]) == [
+        1,
+        2,
+    ]
 
 
 def test_files_globs_and_names(tmp_path, monkeypatch):

@@ -73,6 +73,10 @@ def test_each_stage_is_redone_only_when_its_own_inputs_change(tmp_path, holidays
     assert distindex.info(tmp_path / "index").shards == 5
     photo("rocket").save(own / "100000.jpg")
     assert work_for() == {"Describing images": 6}
+    lost = open_manifest(LocalStore(tmp_path / "index")).segments[0].channels["dense3"]
+    (tmp_path / "index" / lost.name).unlink()
+    assert work_for(overwrite=False) == {"Describing images": 6}
+    assert distindex.info(tmp_path / "index", verify=True).images == 30
     settings["channels.dense3.dims"] = 32
     assert work_for() == {"Describing the sample": 20, "Describing images": 4 + 6}
 

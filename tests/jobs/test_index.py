@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 
@@ -65,6 +66,11 @@ def test_a_bad_query_is_reported_and_the_others_answered(index, folder):
     assert [answer.results[0].id for answer in answers[:-1]] == [
         answer.query for answer in answers[:-1]
     ]
+    cut_off = Image.open(io.BytesIO((folder / "holidays/100000.jpg").read_bytes()[:3000]))
+    assert [bool(answer.error) for answer in index.search([cut_off, photo("coins")])] == [
+        True,
+        False,
+    ]
     with pytest.raises(DistindexError, match="must be a path"):
         index.search(7)
 
@@ -101,7 +107,8 @@ def test_geometric_raises_true_matches_and_keeps_the_score_of_one_that_is_gone(
 def test_the_report_ignores_distractors_names_and_counts_a_skipped_positive_as_missed(
     index, tmp_path
 ):
-    index.evaluate("holidays", tmp_path)
+    for _ in range(2):  # a report replaces an earlier one
+        index.evaluate("holidays", tmp_path)
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["images"], report["queries"], report["positives_not_indexed"]) == (23, 4, 1)
     assert report["map"] == report["recall"]["10"] == 3.5 / 4

@@ -45,6 +45,15 @@ def test_an_index_runs_its_code_only_when_trusted(example, holidays, tmp_path):
         assert index.search(photo("coffee"), k=1)[0].results[0].id == "holidays/100100.jpg"
 
 
+def test_vectors_of_edited_code_are_not_mixed_with_the_old(
+    example, holidays, tmp_path, monkeypatch
+):
+    distindex.build(holidays, tmp_path / "index", config=example)
+    monkeypatch.setattr("distindex.jobs.plan.factory_identity", lambda config: "edited")
+    with pytest.raises(DistindexError, match="another model, weights or code"):
+        distindex.build(holidays, tmp_path / "other", model=tmp_path / "index", trust_code=True)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -114,5 +123,9 @@ def test_classify_multi_label_parquet_on_a_given_split(example, tmp_path):
     )
     with pytest.raises(DistindexError, match="--test"):
         distindex.classify(train, tmp_path / "out", config=example)
+    with pytest.raises(DistindexError, match="no training image has, such as -1"):
+        distindex.classify(
+            train, tmp_path / "out", config=example, test=write("hidden.parquet", [[]], [["-1"]])
+        )
     report = distindex.classify(train, tmp_path / "out", config=example, test=test)
     assert report.map == pytest.approx((1 / 2 + 2 / 3) / 2)
