@@ -102,10 +102,10 @@ def vgg16(data, index):
 
 
 MEASURES = {
-    "fisher-full": fisher_full,
-    "fisher-128": fisher_128,
-    "fisher": fisher,
     "hybrid": hybrid,
+    "fisher": fisher,
+    "fisher-128": fisher_128,
+    "fisher-full": fisher_full,
     "vgg16": vgg16,
 }
 

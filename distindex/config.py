@@ -109,7 +109,7 @@ class QeSettings(Frozen):
 
 
 class GraphSettings(Frozen):
-    neighbours: int = Field(default=5, ge=2, le=50)  # an image counts as one of its own
+    neighbours: int = Field(default=4, ge=2, le=50)  # an image counts as one of its own
     layers: int = Field(default=2, ge=1, le=5)
     decay: float = Field(default=0.8, gt=0, le=1)
     ranking: Literal["density", "pagerank"] = "density"
