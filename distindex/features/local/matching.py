@@ -26,7 +26,8 @@ def strongest_features(
     grey: np.ndarray, count: int, settings: FisherSettings, device: torch.device
 ) -> LocalFeatures:
     sampling = Sampling([grey], settings.model_copy(update={"max_keypoints": count}), device)
-    frames = sampling.frames("hessian_affine")[:count]
+    # Adapted shapes help only at steep angles; elsewhere they halve the number of inliers.
+    frames = sampling.frames("hessian_laplace")[:count]
     descriptors = describe_frames(sampling.pyramid, frames).values.flatten(0, 1)[: len(frames)]
     return LocalFeatures(frames[:, [X, Y]].cpu().numpy(), descriptors)
 
