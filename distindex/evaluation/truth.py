@@ -58,7 +58,6 @@ def _numbered(ids: Iterable[str], pattern: str, truth: str, example: str) -> dic
     if not numbered:
         raise DistindexError(
             f"--truth {truth} needs images with names like {example}, and the index has none "
-            "outside its "
-            "distractors. --truth copies works with any collection."
+            "outside its distractors. --truth copies works with any collection."
         )
     return dict(sorted(numbered.items()))

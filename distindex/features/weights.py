@@ -27,8 +27,8 @@ def weights_file(settings: Dinov2Settings | CnnSettings) -> Path:
         cause = str(error).strip().partition("\n")[0][:200]
         raise DistindexError(
             f"Cannot fetch the weights of {settings.model} ({cause}). Check the name, give a local "
-            "copy "
-            f"with --set {setting}=FILE, or build with --config fisher, which needs no download."
+            f"copy with --set {setting}=FILE, or build with --config fisher, which needs no "
+            "download."
         ) from error
 
 
@@ -73,9 +73,8 @@ def require_weights(config: Config, identity: dict[str, str]) -> None:
         if found.get(section) != identity.get(section):
             raise DistindexError(
                 f"{config.networks[section].weights or 'The download'} is not the weights file "
-                "that the index was built with, whose "
-                f"SHA-256 is {identity.get(section)}. Name that one with --set "
-                f"{section}.weights=FILE."
+                f"that the index was built with, whose SHA-256 is {identity.get(section)}. Name "
+                f"that one with --set {section}.weights=FILE."
             )
 
 

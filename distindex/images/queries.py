@@ -13,8 +13,9 @@ from PIL import Image
 from ..config import ImageSettings
 from ..errors import DistindexError, UnreadableImageError
 from .decode import to_8_bit, to_rgb
+from .listing import Listing, SourceSpec, list_source
 from .records import Box, Record, Unit, unit_size
-from .sources import Listing, SourceSpec, list_source, open_listing
+from .sources import open_listing
 
 Query = SourceSpec | bytes | np.ndarray | Image.Image
 Held = bytes | np.ndarray | UnreadableImageError

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..config_files import Overrides
 from ..errors import DistindexError, require_positive
-from ..images.sources import SourceSpec
+from ..images.listing import SourceSpec
 from ..storage.blobs import all_present
 from ..storage.commits import claim, clear_up, commit, latest_manifest
 from ..storage.manifest import Manifest, split_into_shards
@@ -71,15 +71,13 @@ def build(
     if previous and previous.request != request and not overwrite:
         raise DistindexError(
             f"{store.uri} holds an index of other images or settings. Pass --overwrite to replace "
-            "it, "
-            "which reuses what has not changed, or give another folder."
+            "it, which reuses what has not changed, or give another folder."
         )
 
-    with Workspace(
-        store, plan.config, previous, workers, address, partial(check_inputs, plan, store)
-    ) as work:
+    preflight = partial(check_inputs, plan, store)
+    with Workspace(store, plan.config, previous, workers, address, preflight) as work:
         fitted, sampled = (
-            (plan.donor.copy_model(store), {}) if plan.donor else train_model(plan, work)
+            train_model(plan, work) if not plan.donor else (plan.donor.copy_model(store), {})
         )
         work.dismiss_trainer()
         segments = describe_sources(plan, work, fitted, sampled)

@@ -14,7 +14,8 @@ from ..config_files import DEFAULT_PRESET, Overrides, load_config
 from ..errors import DistindexError
 from ..evaluation.report import report_folder
 from ..images.labels import read_labels
-from ..images.sources import SourceSpec, open_sources
+from ..images.listing import SourceSpec
+from ..images.sources import open_sources
 from ..progress import step
 from ..storage.commits import open_manifest
 from ..storage.store import open_store
@@ -113,6 +114,5 @@ def _check_labels(labels: Labels, test: Labels, multi_label: bool, config: Confi
     if count <= wanted:
         raise DistindexError(
             f"The class {smallest} has {count} images, which leaves none to test after {wanted} "
-            "for "
-            "training. Lower that with --set classification.train_per_class=N."
+            "for training. Lower that with --set classification.train_per_class=N."
         )

@@ -118,7 +118,8 @@ def _stored(
 
 def _described(session: Session, units: Sequence[Unit]) -> Iterator[Batch]:
     for batch, images in session.describe(units):
-        for row in batch.rows.filter(~batch.readable).to_pylist():
+        if not batch.readable.all():
+            row = batch.rows.filter(~batch.readable).to_pylist()[0]
             raise DistindexError(
                 f"The query {row['id']} is made from an indexed image, but {row['reason']}. Put it "
                 "back, or build the index again."

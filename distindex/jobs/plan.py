@@ -12,8 +12,9 @@ from ..errors import DistindexError
 from ..features.weights import factory_identity, require_trust, weights_identity
 from ..images.exclusions import Exclusions
 from ..images.files import printable
+from ..images.listing import SourceSpec
 from ..images.records import SourceUnit
-from ..images.sources import Source, SourceSpec, open_sources
+from ..images.sources import Source, open_sources
 from ..keys import key_of
 from ..storage.manifest import Manifest, Model, SourceEntry, Training
 from ..training.scale import collection_scale
@@ -203,7 +204,7 @@ def _require_distinct_names(entries: Sequence[SourceEntry]) -> None:
         if entry.name in places:
             raise DistindexError(
                 f"Two sources are named {entry.name}, in {places[entry.name]} and "
-                f"{entry.location}, so their "
-                "ids could collide. Rename one, as NAME=SOURCE. An index keeps the names it has."
+                f"{entry.location}, so their ids could collide. Rename one, as NAME=SOURCE. An "
+                "index keeps the names it has."
             )
         places[entry.name] = entry.location

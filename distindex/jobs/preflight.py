@@ -47,8 +47,8 @@ def _require_room(plan: Plan, store: Store) -> None:
     if needed - written > store.free_bytes():
         raise DistindexError(
             f"The build needs about {decimal(needed)}, and {store.uri} has "
-            f"{decimal(int(store.free_bytes()))} free. "
-            "Make room, or use a preset with fewer dimensions."
+            f"{decimal(int(store.free_bytes()))} free. Make room, or use a preset with fewer "
+            "dimensions."
         )
 
 
@@ -65,6 +65,5 @@ def _require_readable(sources: Sequence[Source], extractors: Pool) -> None:
         names = ", ".join(source.name for source in sources)
         raise DistindexError(
             f"{len(problems)} of {probed} images tried from {names} cannot be read, such as "
-            f"{min(problems)}. "
-            "Check that the source holds encoded images."
+            f"{min(problems)}. Check that the source holds encoded images."
         )

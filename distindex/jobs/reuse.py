@@ -9,7 +9,7 @@ import numpy as np
 from ..config import Config
 from ..errors import DistindexError
 from ..images.exclusions import Exclusions
-from ..images.sources import INDEX_MARKER, SourceSpec
+from ..images.listing import INDEX_MARKER, SourceSpec
 from ..keys import key_of
 from ..storage.blobs import Blob, write_array
 from ..storage.commits import open_manifest
@@ -43,15 +43,13 @@ class Donor:
         if differing:
             raise DistindexError(
                 f"{self.store.uri} was built with other settings for: {', '.join(differing)}. "
-                "Leave --config "
-                "out to take its settings; weights, fusion and shards may differ."
+                "Leave --config out to take its settings; weights, fusion and shards may differ."
             )
         if model.identity != self.manifest.model.identity:
             raise DistindexError(
                 f"{self.store.uri} was built with another model, weights or code, so its vectors "
-                "do not compare with "
-                "the others. Build indexes that belong together with one --model, or give the "
-                "images instead."
+                "do not compare with the others. Build indexes that belong together with one "
+                "--model, or give the images instead."
             )
 
     def copy_model(self, target: Store) -> Model:

@@ -6,7 +6,7 @@ import time
 from itertools import pairwise
 
 from ..errors import DistindexError
-from ..images.sources import INDEX_MARKER
+from ..images.listing import INDEX_MARKER
 from .blobs import DATA
 from .manifest import FORMAT, Manifest
 from .store import Entry, Store

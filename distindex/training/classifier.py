@@ -19,8 +19,7 @@ def random_splits(labels: Labels, per_class: int, count: int, seed: int) -> list
     if counts.min() <= per_class:
         raise DistindexError(
             f"Only {counts.min()} images of the class {names[counts.argmin()]} can be read, which "
-            "leaves "
-            "none to test. Mend them, or lower classification.train_per_class."
+            "leaves none to test. Mend them, or lower classification.train_per_class."
         )
     masks = np.zeros((count, len(labels)), bool)
     for mask in masks:

@@ -10,7 +10,8 @@ from distindex import DistindexError
 from distindex.config import ImageSettings
 from distindex.errors import UnreadableImageError
 from distindex.images.exclusions import Exclusions
-from distindex.images.sources import INDEX_MARKER, open_sources
+from distindex.images.listing import INDEX_MARKER
+from distindex.images.sources import open_sources
 from distindex.images.stored import read_stored
 
 
