@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress
 
 LOG_EVERY_SECONDS = 15
+SETTLING_SECONDS = 2
 log = logging.getLogger(__name__)
 console = Console(stderr=True)
 
@@ -19,6 +20,7 @@ def progress(title: str, total: int, unit: str = "images") -> Iterator[Callable[
     """Yields a function that takes the number of newly finished items."""
     started = logged = time.monotonic()
     done = 0
+    first: tuple[float, int] | None = None  # when the first items came, and how many
     columns = "{task.description:<24}", BarColumn(), "{task.fields[status]}"
     bar = Progress(
         *columns,
@@ -30,10 +32,13 @@ def progress(title: str, total: int, unit: str = "images") -> Iterator[Callable[
     task = bar.add_task(title, total=total, status=f"0/{total:,} {unit}")
 
     def advance(count: int) -> None:
-        nonlocal done, logged
+        nonlocal done, first, logged
         now = time.monotonic()
         done += count
-        rate = max(done, 1) / max(now - started, 1e-3)
+        first = first or (now, done)
+        # The wait for the first items includes start-up, which says nothing about the time left.
+        since, before = first if now - first[0] > SETTLING_SECONDS else (started, 0)
+        rate = max(done - before, 1) / max(now - since, 1e-3)
         left = timedelta(seconds=round((total - done) / rate))
         status = f"{done:,}/{total:,} {unit}, {rate:,.1f}/s, {left} left"
         bar.update(task, completed=done, status=status)
