@@ -15,7 +15,7 @@ from .ranking import NO_ROW, Ranking
 from .scoring import Queries
 from .shard_group import ShardGroup
 
-SAME_IMAGE = 0.98  # of a query's score with itself; a GPU's vectors differ a little from a CPU's
+SAME_IMAGE = 0.99  # of a query's score with itself; a GPU's vectors differ a little from a CPU's
 
 # For query images and each one's candidate records: the inliers, or None where a source is gone.
 CountInliers = Callable[
