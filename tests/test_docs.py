@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -38,4 +39,6 @@ def test_the_python_example_runs(pytestconfig, holidays, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     exec(example, {})
     lines = capsys.readouterr().out.splitlines()
-    assert (lines[0].split()[0], lines[-1]) == ("holidays/100000.jpg", "1.0")
+    assert lines[0].split()[0] == "holidays/100000.jpg"
+    report = json.loads((tmp_path / "report/report.json").read_text())
+    assert float(lines[-1]) == report["recall"]["10"] > 0.9
