@@ -23,6 +23,7 @@ SAMPLERS = (
     "dense2",
     "dense3",
 )
+VECTOR = "vector"  # the one channel of precomputed vectors
 LAYERS = r"conv[1-5]|fc[67]"  # of VGG and AlexNet
 STAGES = r"stage\d+|embedding"  # of other timm networks
 FisherPart = Literal["mean", "variance", "both"]
@@ -103,6 +104,16 @@ class FusionSettings(Frozen):
     rule: Literal["concatenation", "adaptive"] = "concatenation"
 
 
+class IndexSettings(Frozen):
+    factory: str = Field(default="auto", min_length=1)
+    recall: float = Field(default=0.99, gt=0, lt=1)
+    memory_gb: float | None = Field(default=None, gt=0)  # None asks the cluster
+
+
+class VectorSettings(Frozen):
+    dims: int | None = Field(default=None, ge=1)  # None takes it from the sources
+
+
 class QeSettings(Frozen):
     neighbours: int = Field(default=2, ge=1, le=1000)
     alpha: float = Field(default=3, ge=0)
@@ -122,6 +133,9 @@ class GeometricSettings(Frozen):
 
 class EvaluationSettings(Frozen):
     copies: int = Field(default=500, ge=1)
+    queries: int | None = Field(default=None, ge=1)  # the size of a sample; None takes all that fit
+    scoring: Literal["exhaustive", "index"] = "exhaustive"
+    examples: int = Field(default=5, ge=0, le=100)  # best and worst queries shown with thumbnails
     seed: int = Field(default=0, ge=0)
 
 
@@ -135,6 +149,10 @@ class ClassificationSettings(Frozen):
 class ResourceSettings(Frozen):
     # One process cannot feed a fast GPU. Fewer start where the node has under two cores for each.
     extractors_per_gpu: int = Field(default=4, ge=1, le=16)
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    shards_on_gpus: bool = True
+    wait_seconds: float = Field(default=900, gt=0)  # for a node to start or to come free
+    hang_seconds: float = Field(default=120, gt=0)  # the least time before an image counts as hung
 
 
 class Config(Frozen):
@@ -145,6 +163,8 @@ class Config(Frozen):
     cnn: CnnSettings = CnnSettings()
     training: TrainingSettings = TrainingSettings()
     fusion: FusionSettings = FusionSettings()
+    index: IndexSettings = IndexSettings()
+    vectors: VectorSettings = VectorSettings()
     qe: QeSettings = QeSettings()
     graph: GraphSettings = GraphSettings()
     geometric: GeometricSettings = GeometricSettings()
@@ -156,7 +176,7 @@ class Config(Frozen):
     @classmethod
     def _drop_null_channels(cls, channels: Any) -> Any:
         """Null takes a channel out of a preset. A misspelt one stays, to be refused."""
-        known = re.compile("|".join([*SAMPLERS, "dinov2", LAYERS, STAGES]))
+        known = re.compile("|".join([*SAMPLERS, "dinov2", VECTOR, LAYERS, STAGES]))
         if not isinstance(channels, dict):
             return channels
         return {
@@ -188,7 +208,12 @@ class Config(Frozen):
 
     @property
     def cnn_channels(self) -> list[str]:
-        return sorted(self.channels.keys() - {*SAMPLERS, "dinov2"})
+        return [] if self.of_vectors else sorted(self.channels.keys() - {*SAMPLERS, "dinov2"})
+
+    @property
+    def of_vectors(self) -> bool:
+        """Whether the sources hold precomputed vectors, and no images."""
+        return list(self.channels) == [VECTOR] and not self.cnn.is_factory
 
     @property
     def networks(self) -> dict[str, Dinov2Settings | CnnSettings]:
@@ -202,6 +227,12 @@ class Config(Frozen):
         channels = sorted(self.channels.items())
         total = sum(channel.weight for _, channel in channels)
         return {name: channel.weight / total for name, channel in channels if channel.weight}
+
+    @property
+    def spaces(self) -> list[dict[str, float]]:
+        """What a search ranks by, and so what gets a FAISS index."""
+        adaptive = self.fusion.rule == "adaptive"
+        return [{name: 1} for name in self.weights] if adaptive else [self.weights]
 
     @property
     def reductions(self) -> dict[str, tuple[int, float]]:
@@ -223,6 +254,7 @@ class Config(Frozen):
             "images": {"exif": self.images.exif},
             **fisher,
             **networks,
+            **({"vectors": self.vectors.dims} if self.of_vectors else {}),
         }
 
     def fisher_part(self, sampler: str) -> FisherPart:

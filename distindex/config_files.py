@@ -51,7 +51,7 @@ def for_queries(config: Config, overrides: Overrides) -> Config:
             raise DistindexError(
                 f"The index has only these channels: {', '.join(config.channels)}."
             )
-    return changed(config, overrides)
+    return changed(config, {"resources.device": "auto", **overrides})  # the build's may not be here
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -13,6 +14,24 @@ LOG_EVERY_SECONDS = 15
 SETTLING_SECONDS = 2
 log = logging.getLogger(__name__)
 console = Console(stderr=True)
+_timings: ContextVar[dict[str, float]] = ContextVar("timings")
+
+
+@contextmanager
+def timed() -> Iterator[dict[str, float]]:
+    """Collects the seconds of the steps inside it, by their titles."""
+    timings: dict[str, float] = {}
+    token = _timings.set(timings)
+    try:
+        yield timings
+    finally:
+        _timings.reset(token)
+
+
+def _seconds_of(title: str, started: float) -> float:
+    seconds, timings = max(time.monotonic() - started, 1e-3), _timings.get({})
+    timings[title] = round(timings.get(title, 0) + seconds, 3)
+    return seconds
 
 
 @contextmanager
@@ -49,7 +68,7 @@ def progress(title: str, total: int, unit: str = "images") -> Iterator[Callable[
     with bar:
         yield advance
     if done:
-        seconds = max(time.monotonic() - started, 1e-3)
+        seconds = _seconds_of(title, started)
         log.info("%s: %s %s in %.1f s, %.1f/s", title, f"{done:,}", unit, seconds, done / seconds)
 
 
@@ -59,4 +78,4 @@ def step(title: str) -> Iterator[None]:
     started = time.monotonic()
     with console.status(title):
         yield
-    log.info("%s: %.1f s", title, time.monotonic() - started)
+    log.info("%s: %.1f s", title, _seconds_of(title, started))

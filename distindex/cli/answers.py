@@ -1,84 +1,94 @@
 """Writes a search's answers as text, JSON lines, CSV or Parquet."""
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
 
 from ..errors import DistindexError
-from ..outputs import require_replaceable
+from ..storage.kept import kept_columns, kept_schema, output_name
+from ..storage.outputs import Output, inert
 from .tables import shown
 
 if TYPE_CHECKING:
     from ..jobs.search import Answer
+    from ..search.ranking import Hit
 
 Answers = Sequence["Answer"]
-COLUMNS = {"query": "string", "rank": "int64", "id": "string", "score": "float64"}
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+COLUMNS = "query,rank,id,score"
 
 
-def choose_writer(as_json: bool, out: Path | None) -> Callable[[Answers], None]:
+def choose_writer(as_json: bool, out: str | None) -> Callable[[Answers], None]:
     """Checked before the search, so that a mistake costs no work."""
     if out is None:
-        return _print_json if as_json else _print_text
-    writers = {".parquet": _write_parquet, ".csv": _write_csv, ".jsonl": _write_json}
+        return lambda answers: sys.stdout.writelines((_json_lines if as_json else _text)(answers))
+    formats: dict[str, Callable[[Answers], Any]] = {
+        ".parquet": _table,
+        ".csv": _csv,
+        ".jsonl": lambda answers: "".join(_json_lines(answers)),
+    }
     if as_json:
         raise DistindexError("Give --json or --out, not both. --out FILE.jsonl writes JSON lines.")
-    if out.suffix.lower() not in writers or out.is_dir():
-        raise DistindexError(f"--out must be a file that ends in {', '.join(writers)}, not {out}.")
-    require_replaceable(out, ",".join(COLUMNS) + "\n", '{"query": ')
-    out.parent.mkdir(parents=True, exist_ok=True)
-    return partial(writers[out.suffix.lower()], out)
+    if (suffix := PurePosixPath(out).suffix.lower()) not in formats:
+        raise DistindexError(f"--out must be a file that ends in {', '.join(formats)}, not {out}.")
+    output = Output(out, f"{COLUMNS}\n", f"{COLUMNS},", '{"query": ')
+    return lambda answers: output.write(formats[suffix](answers))
 
 
-def _print_text(answers: Answers) -> None:
+def _text(answers: Answers) -> Iterator[str]:
     for answer in answers:
         if not answer.error:
-            print(shown(answer.query))
+            yield shown(answer.query) + "\n"
         for rank, hit in enumerate(answer.results, 1):
-            print(f"{rank:>5}  {hit.score:7.4f}  {shown(hit.id)}")
+            columns = "".join(
+                f"  {name}={value}" for name, value in hit.columns.items() if value is not None
+            )
+            yield f"{rank:>5}  {hit.score:7.4f}  {shown(hit.id + columns)}\n"
 
 
 def _json_lines(answers: Answers) -> Iterator[str]:
     for answer in answers:
-        line = {"query": answer.query, "results": [hit._asdict() for hit in answer.results]}
+        line = {"query": answer.query, "results": list(map(_fields, answer.results))}
         yield json.dumps(line | ({"error": answer.error} if answer.error else {})) + "\n"
 
 
-def _print_json(answers: Answers) -> None:
-    sys.stdout.writelines(_json_lines(answers))
+def _fields(hit: "Hit") -> dict[str, Any]:
+    return {
+        "id": hit.id,
+        "score": hit.score,
+        **{output_name(name): value for name, value in hit.columns.items()},
+    }
 
 
-def _write_json(path: Path, answers: Answers) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(_json_lines(answers))
+def _table(answers: Answers) -> pa.Table:
+    hits, counts = (
+        [hit for one in answers for hit in one.results],
+        [len(one.results) for one in answers],
+    )
+    columns = [
+        pa.array([one.query for one in answers], pa.string()).take(
+            np.repeat(np.arange(len(counts)), counts)
+        ),
+        np.concatenate([np.arange(count) + 1 for count in [0, *counts]]),
+        pa.array([hit.id for hit in hits], pa.string()),
+        pa.array([hit.score for hit in hits], pa.float64()),
+    ]
+    names = list(hits[0].columns) if hits else []
+    kept = pa.array([json.dumps(hit.columns) for hit in hits if names], pa.string())
+    return pa.table(
+        dict(zip(COLUMNS.split(","), columns, strict=True))
+        | kept_columns(kept, kept_schema([kept], names))
+    )
 
 
-def _rows(answers: Answers) -> Iterator[tuple[str, int, str, float]]:
-    for answer in answers:
-        yield from ((answer.query, rank, *hit) for rank, hit in enumerate(answer.results, 1))
-
-
-def _write_csv(path: Path, answers: Answers) -> None:
-    def inert(text: str) -> str:
-        return (
-            f"'{text}" if text.startswith(FORMULA_STARTS) else text
-        )  # or a spreadsheet would run it
-
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        writer.writerows(
-            (inert(query), rank, inert(name), score) for query, rank, name, score in _rows(answers)
-        )
-
-
-def _write_parquet(path: Path, answers: Answers) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    columns = list(zip(*_rows(answers), strict=True)) or [()] * len(COLUMNS)
-    pq.write_table(pa.table(columns, schema=pa.schema(COLUMNS)), path)
+def _csv(answers: Answers) -> str:
+    table, writer = _table(answers), csv.writer(text := io.StringIO())
+    writer.writerow(map(inert, table.column_names))
+    writer.writerows(map(inert, row) for row in zip(*table.to_pydict().values(), strict=True))
+    return text.getvalue()

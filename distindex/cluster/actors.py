@@ -9,13 +9,21 @@ import threading
 from typing import Any
 
 import ray
+from threadpoolctl import threadpool_limits
+
+from ..errors import DistindexError
+from ..storage.store import Store
+from .weights import Parcels, receive
 
 
 class _Shell:
     plain_class: str
 
-    def __init__(self, *args: Any, threads: int) -> None:
-        self._args, self._threads = args, threads
+    def __init__(
+        self, store: Store, state: Any, *args: Any, threads: int, weights: Parcels | None = None
+    ) -> None:
+        self._store, self._state, self._args = store, state, args
+        self._threads, self._weights = threads, weights
         self._worker: Any = None
         self._lock = threading.Lock()
 
@@ -23,9 +31,14 @@ class _Shell:
         """Not in the constructor, whose errors would reach the driver as the actor's death."""
         with self._lock:
             if self._worker is None:
-                build = pkgutil.resolve_name(self.plain_class)
-                self._worker = build(
-                    *self._args, gpu=bool(ray.get_gpu_ids()), threads=self._threads
+                _require_visible(self._store)
+                state = receive(self._state, self._weights) if self._weights else self._state
+                self._worker = pkgutil.resolve_name(self.plain_class)(
+                    self._store,
+                    state,
+                    *self._args,
+                    gpu=bool(ray.get_gpu_ids()),
+                    threads=self._threads,
                 )
 
     def call(self, method: str, *args: Any) -> Any:
@@ -51,3 +64,29 @@ class TrainerActor(_Shell):
 @ray.remote
 class ShardActor(_Shell):
     plain_class = "distindex.search.shard:Shard"
+
+
+@ray.remote
+class HelperActor:
+    """Calls functions that need no state and no GPU, named as `module:function`."""
+
+    def __init__(self, store: Store | None, threads: int) -> None:
+        self._store, self._threads = store, threads
+
+    def start(self) -> None:
+        if self._store:
+            _require_visible(self._store)
+
+    def call(self, name: str, *args: Any) -> Any:
+        function = pkgutil.resolve_name(name)
+        with threadpool_limits(self._threads):
+            return function(*args)
+
+
+def _require_visible(store: Store) -> None:
+    """Else a worker would write to a folder of that name on its own disk."""
+    if not store.is_own:
+        raise DistindexError(
+            f"The worker at {ray.util.get_node_ip_address()} cannot see {store.uri}. Use S3, or a "
+            "folder that every node mounts under that path."
+        )

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, utils
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from ..errors import DistindexError
@@ -27,6 +27,7 @@ OBJECT_STORE_BYTES = 1 << 30  # only queries and rankings pass through it
 
 _lock = threading.Lock()
 _users = 0
+_private = threading.Event()
 _session = ExitStack()
 
 
@@ -47,6 +48,11 @@ def connect(address: str | None = None) -> Iterator[None]:
                 _session.close()
 
 
+def is_private() -> bool:
+    """Whether Ray is our own, so that every actor runs on this machine and no node can join."""
+    return _private.is_set()
+
+
 @contextmanager
 def _running_ray(address: str | None) -> Iterator[None]:
     if ray.is_initialized():
@@ -62,6 +68,8 @@ def _running_ray(address: str | None) -> Iterator[None]:
                 ) from error
         else:
             _start_private_ray(stack)
+            _private.set()
+            stack.callback(_private.clear)
         stack.callback(ray.shutdown)
         yield
 
@@ -83,6 +91,9 @@ def _start_private_ray(stack: ExitStack) -> None:
         ),
         # The API server asks cloud metadata addresses where it runs, even with the dashboard off.
         mock.patch.object(node.Node, "start_api_server"),
+        # One node needs no autoscaler, no forwarding of logs and no metrics. Each slows the start.
+        mock.patch.multiple(node.Node, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT),
+        mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
     ):
         ray.init(
             address="local",

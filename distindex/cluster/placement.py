@@ -1,107 +1,114 @@
-"""Decides how many actors run, and what each reserves.
+"""Decides how many actors run, where, and what each reserves.
 
 Only a build's extractors reserve whole cores or GPUs. The trainer works while they wait, and shards
-and query extractors work in turn, so those reserve next to nothing. However few the cores, and
-however many indexes are open, no actor can then keep another from starting.
+and query extractors work in turn, so those are guests that reserve next to nothing. However few the
+cores, and however many indexes are open, no actor can then keep another from starting.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from itertools import count
 from typing import Any
 
-import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..config import Config
-from ..search.shard_group import ShardGroup
-from ..storage.manifest import Manifest
+from ..config import Config, ResourceSettings
 from ..storage.store import Store
-from .actors import ExtractorActor, ShardActor, TrainerActor, VerifierActor
-from .pool import ATTEMPTS, Pool, ask_each
+from .actors import ExtractorActor, HelperActor, TrainerActor, VerifierActor
+from .connect import is_private
+from .machines import Machines, await_machines
+from .pool import Pool
+from .weights import send
 
 GUEST_GPU_SHARE = 0.0001  # enough for Ray to name a GPU to the actor
 EXTRACTORS_GPU_SHARE = 0.96
 
 
-@dataclass(frozen=True)
-class _Machines:
-    """The nodes with GPUs if there are any, else all nodes."""
-
-    count: int
-    gpus: int
-    cores: int
-
-    @classmethod
-    def now(cls) -> "_Machines":
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        nodes = (
-            [node for node in nodes if node.get("GPU")]
-            or [node for node in nodes if node.get("CPU")]
-            or nodes
+def guest_options(machines: Machines, number: int) -> dict[str, Any]:
+    """Guests take the nodes in turn. Left to itself, Ray would put them on the head too."""
+    options: dict[str, Any] = {"num_cpus": 0, "num_gpus": GUEST_GPU_SHARE if machines.gpus else 0}
+    if machines.nodes:
+        node = machines.nodes[number % len(machines.nodes)]["NodeID"]
+        options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(
+            node, soft=True, _spill_on_unavailable=True
         )
-        gpus, cores = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("GPU", "CPU"))
-        return cls(len(nodes), gpus, max(cores, 1))
-
-    @property
-    def guest_options(self) -> dict[str, Any]:
-        gpus = GUEST_GPU_SHARE if self.gpus else 0
-        return {"num_cpus": 0, "num_gpus": gpus, "scheduling_strategy": "SPREAD"}
+    return options
 
 
-def _launcher(
-    actor: Any, store: Store, state: Config | Manifest, threads: int, **options: Any
-) -> Callable[..., Any]:
-    return partial(actor.options(**options).remote, store, state, threads=threads)
+def extractors(store: Store, config: Config, workers: int | None, pinned: bool = True) -> Pool:
+    weights = None if is_private() else send(config)
+    return _device_pool(
+        ExtractorActor, "extractor", store, config, workers, pinned, weights=weights
+    )
 
 
-def extractors(
-    store: Store, config: Config, workers: int | None, pinned: bool = True
-) -> closing[Pool]:
-    return _device_pool(ExtractorActor, "extractor", store, config, workers, pinned)
-
-
-def verifiers(store: Store, config: Config, workers: int | None) -> closing[Pool]:
+def verifiers(store: Store, config: Config, workers: int | None) -> Pool:
     return _device_pool(VerifierActor, "verifier", store, config, workers, pinned=False)
 
 
+def trainer(store: Store, config: Config) -> Pool:
+    machines = await_machines(config.resources, scale_up=True)
+    launch = _guests(
+        TrainerActor, machines, store, config, threads=machines.cores // len(machines.nodes)
+    )
+    return Pool(launch, lambda: 1, 1, "trainer", config.resources)
+
+
+def helpers(
+    store: Store | None, settings: ResourceSettings, workers: int | None, calls: int
+) -> Pool:
+    """With fewer `calls` than cores, each gets several threads."""
+    machines = await_machines(settings, gpu=False)
+    size = min(workers or machines.cores, machines.cores, calls)
+    launch = _guests(
+        HelperActor, machines, store, threads=machines.cores // max(size, len(machines.nodes))
+    )
+    return Pool(launch, lambda: size, 1, "helper", settings)
+
+
 def _device_pool(
-    actor: Any, role: str, store: Store, config: Config, workers: int | None, pinned: bool
-) -> closing[Pool]:
+    actor: Any,
+    role: str,
+    store: Store,
+    config: Config,
+    workers: int | None,
+    pinned: bool,
+    **extras: Any,
+) -> Pool:
     """`workers` caps the GPUs in use, or the cores where there is no GPU."""
-    machines = _Machines.now()
-    devices = machines.gpus or machines.cores
-    per_device = max(min(config.resources.extractors_per_gpu, machines.cores // (2 * devices)), 1)
+    settings = config.resources
+    machines = await_machines(settings, gpu=not config.of_vectors, scale_up=pinned)
+    gpu, devices = bool(machines.gpus), machines.gpus or machines.cores
+    per_device = max(min(settings.extractors_per_gpu, machines.cores // (2 * devices)), 1)
     threads = max(machines.cores // (devices * per_device), 1)
-    depth = 3 if machines.gpus else 2  # one unit computes while others are read and decoded
-    if not pinned:
-        reserve = machines.guest_options
-    elif machines.gpus:
-        reserve = {"num_cpus": 0, "num_gpus": round(EXTRACTORS_GPU_SHARE / per_device, 4)}
-    else:
-        reserve = {"num_cpus": 1}
-    launch = _launcher(actor, store, config, threads, max_concurrency=depth, **reserve)
-    return closing(Pool(launch, min(workers or devices, devices) * per_device, depth, role))
+    depth = 3 if gpu else 2  # one unit computes while others are read and decoded
+
+    def size() -> int:
+        if workers and pinned and not is_private():
+            return workers * per_device  # actors that wait are the request to an autoscaler
+        now = Machines.now(gpu)
+        return min(workers or 1 << 30, now.gpus if gpu else now.cores) * per_device
+
+    options: dict[str, Any] = {"max_concurrency": depth}
+    if pinned:
+        options |= (
+            {"num_cpus": 0, "num_gpus": round(EXTRACTORS_GPU_SHARE / per_device, 4)}
+            if gpu
+            else {"num_cpus": 1}
+        )
+
+    def launch(**placed: Any) -> Any:
+        return actor.options(**options, **placed).remote(store, config, threads=threads, **extras)
+
+    return Pool(launch if pinned else _in_turn(launch, gpu), size, depth, role, settings)
 
 
-def trainer(store: Store, config: Config) -> closing[Pool]:
-    machines = _Machines.now()
-    threads = max(machines.cores // machines.count, 1)
-    launch = _launcher(TrainerActor, store, config, threads, **machines.guest_options)
-    return closing(Pool(launch, 1, 1, "trainer"))
+def _guests(actor: Any, machines: Machines, *args: Any, threads: int) -> Callable[[], Any]:
+    def launch(**placed: Any) -> Any:
+        return actor.options(**placed).remote(*args, threads=max(threads, 1))
+
+    return _in_turn(launch, bool(machines.gpus))
 
 
-@contextmanager
-def shards(store: Store, manifest: Manifest) -> Iterator[ShardGroup]:
-    machines, count = _Machines.now(), len(manifest.shards)
-    threads = max(machines.cores // max(count, machines.count), 1)
-    restarts = {"max_restarts": -1, "max_task_retries": ATTEMPTS - 1}
-    launch = _launcher(ShardActor, store, manifest, threads, **restarts, **machines.guest_options)
-    actors = [launch(number) for number in range(count)]
-    try:
-        for shard in actors:
-            shard.start.remote()
-        yield ShardGroup(partial(ask_each, actors), manifest.images)
-    finally:
-        for shard in actors:
-            ray.kill(shard)
+def _in_turn(launch: Callable[..., Any], gpu: bool) -> Callable[[], Any]:
+    numbers = count()
+    return lambda: launch(**guest_options(Machines.now(gpu), next(numbers)))

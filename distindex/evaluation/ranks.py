@@ -1,49 +1,63 @@
 """Finds where each query's positives rank in the whole index, by counting, at any depth."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..search.ranking import NO_ROW, padded
-from ..search.scoring import Queries
+from ..search.shard_group import ShardGroup
 from ..search.stages import Ranked
-from .truth import Judgement
+from .metrics import Ranks
+from .truth.judgement import Judgement
 
 
-class Scorer(Protocol):
-    def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray: ...
+class Judged:
+    """A batch of queries, with the indexed rows that any of several protocols names for them."""
 
-    def count_above(self, queries: Queries, scores: np.ndarray, ids: np.ndarray) -> np.ndarray: ...
+    def __init__(self, protocols: Sequence[Sequence[Judgement]]) -> None:
+        named = [
+            np.unique(
+                np.concatenate([part for one in same for part in (one.positives, one.ignored)])
+            ).astype(int)
+            for same in zip(*protocols, strict=True)
+        ]
+        self.addresses = padded([rows[rows >= 0] for rows in named])
+        self._roles = [self._roles_in(judgements) for judgements in protocols]
 
+    def places(self, shards: ShardGroup, ranked: Ranked) -> np.ndarray:
+        """A row in the head has its place there. Any other comes after the whole head."""
+        head, width = ranked.head.addresses, self.addresses.shape[1]
+        by_score = shards.places(ranked.queries, np.hstack([self.addresses, head]))[..., 0]
+        places = by_score[:, :width].copy()
+        for own, of_head in zip(places, by_score[:, width:], strict=True) if head.size else ():
+            order = np.argsort(of_head)
+            passed = np.searchsorted(of_head[order], own)
+            slot = order[np.minimum(passed, len(order) - 1)]
+            own[:] = np.where(of_head[slot] == own, slot, own + len(order) - passed)
+        return places
 
-def positive_ranks(
-    scorer: Scorer, ranked: Ranked, judgements: Sequence[Judgement], addresses: Mapping[str, int]
-) -> list[np.ndarray]:
-    """For each query, the rising ranks of its positives once its ignored images are taken out."""
-    judged = [
-        [name for name in (*one.positives, *one.ignored) if name in addresses] for one in judgements
-    ]
-    rows = padded([[addresses[name] for name in names] for names in judged])
-    ids = np.array([names + [""] * (rows.shape[1] - len(names)) for names in judged], object)
-    scores = np.where(rows == NO_ROW, np.inf, scorer.score(ranked.queries, rows))
-    places = scorer.count_above(ranked.queries, scores, ids)
+    def ranks(self, places: np.ndarray, protocol: int = 0) -> Ranks:
+        """From the places of `addresses`, once the ignored rows are taken out."""
+        order = np.argsort(places, axis=1)
+        is_positive, is_ignored, positives = self._roles[protocol]
+        places, is_positive, is_ignored = (
+            np.take_along_axis(one, order, 1) for one in (places, is_positive, is_ignored)
+        )
+        found = np.sort(np.where(is_positive, places - is_ignored.cumsum(1), np.inf))
+        return Ranks(found[:, : is_positive.sum(1).max()], positives)
 
-    # A row in the head has its place there. Any other is also passed by the head's lower rows.
-    head = ranked.head
-    head_scores = scorer.score(ranked.queries, head.addresses)
-    for slot in range(rows.shape[1] if head.addresses.size else 0):
-        row, score, name = rows[:, slot, None], scores[:, slot, None], ids[:, slot, None]
-        lifted = ((head_scores < score) | ((head_scores == score) & (head.ids > name))).sum(1)
-        found = head.addresses == row
-        places[:, slot] = np.where(found.any(1), found.argmax(1), places[:, slot] + lifted)
-    return [
-        _ranks(judgement, dict(zip(names, row.tolist(), strict=False)))
-        for judgement, names, row in zip(judgements, judged, places, strict=True)
-    ]
-
-
-def _ranks(judgement: Judgement, found: Mapping[str, int]) -> np.ndarray:
-    ranks = np.sort([found.get(name, np.inf) for name in judgement.positives])
-    ignored = np.sort([found[name] for name in judgement.ignored if name in found])
-    return ranks - np.searchsorted(ignored, ranks)
+    def _roles_in(
+        self, judgements: Sequence[Judgement]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        is_positive, is_ignored = np.zeros((2, *self.addresses.shape), bool)
+        positives = np.zeros(len(judgements), int)
+        for query, (rows, judgement) in enumerate(zip(self.addresses, judgements, strict=True)):
+            rows, relevant, ignored = (
+                rows[rows != NO_ROW],
+                judgement.relevant,
+                np.asarray(judgement.ignored, int),
+            )
+            is_positive[query, np.searchsorted(rows, relevant[relevant >= 0])] = True
+            is_ignored[query, np.searchsorted(rows, ignored[ignored >= 0])] = True
+            positives[query] = len(relevant)
+        return is_positive, is_ignored, positives

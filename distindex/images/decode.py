@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 
 import cv2
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image
 
 from ..config import ImageSettings
 from ..errors import UnreadableImageError
 
 # No format whose reader runs another program, as Pillow's EPS reader does.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
 # Despite their names, these flags only reduce; IMREAD_COLOR_RGB sets the colours.
 JPEG_REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
@@ -20,6 +21,8 @@ JPEG_REDUCTIONS = {
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
     1: 0,
 }
+
+pi_heif.register_heif_opener()
 
 
 def decode(data: bytes, settings: ImageSettings, long_side: int | None = None) -> np.ndarray:

@@ -1,15 +1,15 @@
 """The keys that --exclude leaves out of a build."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from ..errors import DistindexError
-from .files import IMAGE_SUFFIXES
+from ..storage.files import Location, absolute
+from .files import without_extension
 from .sources import Source
+from .tables import read_text
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +17,8 @@ log = logging.getLogger(__name__)
 class Exclusions:
     """A key is an id, and may leave out the source's name, the extension, or both."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        try:
-            lines = Path(path).read_text("utf-8-sig").splitlines()
-        except (OSError, UnicodeError) as error:
-            raise DistindexError(
-                f"Cannot read {path} as UTF-8 text with a key on each line: {error}"
-            ) from error
+    def __init__(self, path: Location) -> None:
+        lines = read_text(absolute(path)).splitlines()
         self._keys = {line.strip() for line in lines} - {""}
         self._sources_matched: dict[str, set[str]] = defaultdict(set)
 
@@ -35,8 +30,8 @@ class Exclusions:
             matches = self._keys & {
                 name,
                 key,
-                _without_extension(name),
-                _without_extension(key),
+                without_extension(name),
+                without_extension(key),
             }
             for match in matches:
                 self._sources_matched[match].add(source)
@@ -70,7 +65,3 @@ class Exclusions:
             log.warning(
                 "Excluded keys that name no image: %d, such as %s.", len(unmatched), unmatched[0]
             )
-
-
-def _without_extension(name: str) -> str:
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name

@@ -1,103 +1,136 @@
-"""Finds the files that a SOURCE argument names."""
+"""Finds the files that a SOURCE argument names, as a stream."""
 
 import glob
+import heapq
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from pathlib import Path
+from fnmatch import fnmatchcase
+from itertools import groupby, takewhile
+from pathlib import Path, PurePosixPath
 
 from ..errors import DistindexError
-from .files import IMAGE_SUFFIXES, printable
+from ..storage.files import Location, Stamp, absolute, files_at, is_hidden, is_remote
+from ..storage.parts import require_whole
+from ..storage.store import Store
+from .files import printable
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-# Marks the folder of an index, whose own Parquet files are no part of a source around it.
-INDEX_MARKER = "distindex.txt"
+CONTAINER_SUFFIXES = (*PARQUET_SUFFIXES, ".tar", ".npy")
+_INDEX_FILE = re.compile(r"(.*/)?(?:data/[0-9a-f]{64}|work/[0-9a-f]{32})\.\w+")
+_REPORT_FILE = re.compile(r"(.*/)?queries\.parquet")
 
-SourceSpec = str | os.PathLike[str]
+Found = tuple[str, Stamp]  # a name below the root
 
 
 @dataclass(frozen=True)
 class Listing:
     name: str
-    root: Path
-    files: list[str]  # below the root
+    root: str
+    files: Iterator[Found]  # in name order
+    is_named: bool
+    is_one_file: bool = False
 
 
-def list_source(spec: SourceSpec) -> Listing:
-    """The files of a path, a glob, or either as NAME=SOURCE."""
+def list_source(spec: Location) -> Listing:
+    """The files of a path, a URI or a glob, or of any of them as NAME=SOURCE."""
     text = os.fspath(spec)
     name, equals, rest = text.partition("=")
-    if not equals or "/" in name or _matches(text):
+    if not equals or "/" in name or _exists(text):
         name, rest = "", text
-    if "://" in rest:
-        raise DistindexError(
-            f"{rest} is a URL. Sources must be files or folders that all workers can read."
+    place = absolute(rest) if rest else ""
+    files, (parent, _, last) = files_at(place), place.rpartition("/")
+    if files.is_file(place):
+        own_name = _stem(last) if is_container(last) else parent.rpartition("/")[2]
+        return Listing(
+            printable(name or own_name),
+            parent,
+            iter([(last, files.stamp(place))]),
+            bool(name),
+            is_one_file=True,
         )
-    matches = _matches(rest)
-    if not matches:
+    if not (rest and _exists(place if is_remote(place) else rest)):
         raise DistindexError(
             f"{rest!r} does not exist. Give a folder, an image, a Parquet file or a glob."
         )
-    path = _absolute(rest)
-    if path.is_file():
-        own_name = path.stem if is_parquet(path.name) else path.parent.name
-        return Listing(printable(name or own_name), path.parent, [path.name])
-    root = path if path.exists() else _absolute(Path(*takewhile(_is_literal, Path(rest).parts)))
-    prefix = len(str(root).rstrip("/")) + 1
-    if (root / INDEX_MARKER).exists():
+    root, pattern = _split_glob(rest, place)
+    if Store(root).is_index:
         raise DistindexError(f"{rest} is an index. It cannot be a query, or be given another name.")
-    files = {file[prefix:] for match in matches for file in _files_in(_absolute(match))}
-    own_name = root.stem if is_parquet(root.name) else root.name
-    return Listing(printable(name or own_name), root, sorted(_outside_indexes(root, files)))
+    require_whole(Store(root))
+    found = _matching(root, pattern) if pattern else files.walk(root)
+    own_name = _stem(root.rpartition("/")[2])
+    return Listing(printable(name or own_name), root, _outside_outputs(root, found), bool(name))
 
 
-def _outside_indexes(root: Path, files: set[str]) -> set[str]:
-    folders = {folder for file in files if is_parquet(file) for folder in Path(file).parents}
-    indexes = tuple(f"{folder}/" for folder in folders if (root / folder / INDEX_MARKER).exists())
-    return {file for file in files if not file.startswith(indexes)}
+def merged(streams: Iterable[Iterator[Found]]) -> Iterator[Found]:
+    return (found for found, _ in groupby(heapq.merge(*streams)))
 
 
-def _absolute(path: str | Path) -> Path:
-    """Without following links, so that a source keeps the name that the user typed."""
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+def is_container(name: str) -> bool:
+    return name.lower().endswith(CONTAINER_SUFFIXES)
+
+
+def _stem(name: str) -> str:
+    return PurePosixPath(name).stem if is_container(name) else name
 
 
 def _is_literal(part: str) -> bool:
     return glob.escape(part) == part
 
 
-def _matches(text: str) -> list[str]:
-    if text and _absolute(text).exists():
-        return [text]
-    return glob.glob(str(Path(text).expanduser()), recursive=True) if text else []  # noqa: PTH207
+def _is_folder(place: str) -> bool:
+    return any(files_at(place).entries(place)) if is_remote(place) else os.path.isdir(place)  # noqa: PTH112
 
 
-def is_parquet(name: str) -> bool:
-    return name.lower().endswith(PARQUET_SUFFIXES)
+def _exists(place: str) -> bool:
+    """On S3, a glob's matches show only in the listing."""
+    if is_remote(place):
+        return not _is_literal(place) or _is_folder(place)
+    path = str(Path(place).expanduser())
+    return os.path.exists(path) or any(glob.iglob(path, recursive=True))  # noqa: PTH110, PTH207
 
 
-def _is_wanted(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES + PARQUET_SUFFIXES) and not name.startswith(".")
+def _split_glob(typed: str, place: str) -> tuple[str, list[str]]:
+    """The fixed parent, and the parts of the pattern below it."""
+    if _is_folder(place):
+        return place, []
+    parts = typed.rstrip("/").split("/")
+    fixed = list(takewhile(_is_literal, parts))
+    return absolute("/".join(fixed) + "/" if fixed else "."), parts[len(fixed) :]
 
 
-def _files_in(path: Path) -> Iterator[str]:
-    if not path.is_dir():
-        yield from [str(path)] if _is_wanted(path.name) else []
-        return
-    for folder, folders, names in os.walk(path, onerror=_refuse, followlinks=True):
-        real = Path(folder).resolve()
-        loops_back = any(
-            real == parent.resolve()
-            for parent in Path(folder).parents
-            if parent.is_relative_to(path)
-        )
-        if loops_back:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        yield from (f"{folder}/{name}" for name in names if _is_wanted(name))
+def _matching(root: str, pattern: Sequence[str]) -> Iterator[Found]:
+    files = files_at(root)
+    if is_remote(root):
+        return (found for found in files.walk(root) if _fits(found[0].split("/"), pattern))
+
+    def below(match: str) -> Iterator[Found]:
+        if not Path(root, match).is_dir():
+            return iter([(match, files.stamp(f"{root}/{match}"))])
+        prefix = match.rstrip("/") + "/"
+        return ((prefix + name, stamp) for name, stamp in files.walk(f"{root}/{match}"))
+
+    matches = glob.iglob("/".join(pattern), root_dir=root, recursive=True)  # noqa: PTH207
+    return merged(below(one) for one in matches if not any(map(is_hidden, one.split("/")[:-1])))
 
 
-def _refuse(error: OSError) -> None:
-    raise DistindexError(f"Cannot list {error.filename}: {error.strerror}.") from error
+def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether the pattern matches a path or one of its folders."""
+    if not (parts and pattern):
+        return not pattern
+    if pattern[0] == "**":
+        return _fits(parts, pattern[1:]) or _fits(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
+
+
+def _outside_outputs(root: str, files: Iterator[Found]) -> Iterator[Found]:
+    """Without hidden files, and the tables of an index or a report that lies inside the source."""
+    for name, stamp in files:
+        index, report = _INDEX_FILE.fullmatch(name), _REPORT_FILE.fullmatch(name)
+        if not (
+            name.rpartition("/")[2].startswith(".")
+            or (index and Store(f"{root}/{index[1] or ''}".rstrip("/")).is_index)
+            or (report and Store(root).exists(f"{report[1] or ''}report.html"))
+        ):
+            yield name, stamp

@@ -13,7 +13,7 @@ import numpy as np
 from ..config import ImageSettings
 from ..errors import UnreadableImageError
 from .decode import decode
-from .records import Box, Record
+from .records import Box, Record, Row, read_ahead
 
 # Encoded bytes wait in memory until a thread is free, so only this many a thread are read ahead.
 READ_AHEAD = 8
@@ -23,7 +23,7 @@ Preparer = Callable[[np.ndarray, float], Any]  # as `Extractor.prepare`
 
 @dataclass(frozen=True)
 class Loaded:
-    row: dict[str, Any]  # id, location, row, and sha256 or reason
+    row: Row  # with a sha256 or a reason
     prepared: list[Any]  # one for each preparer, or none if the image is unreadable
 
 
@@ -37,24 +37,29 @@ class Loader:
         self, records: Iterable[Record], preparers: Sequence[Preparer], long_side: int
     ) -> Iterator[Loaded]:
         pending: deque[Future[Loaded]] = deque()
-        for record in records:
-            pending.append(self._threads.submit(self._load, record, preparers, long_side))
+        for record in read_ahead(records):
+            pending.append(
+                self._threads.submit(load_image, record, self._settings, preparers, long_side)
+            )
             if len(pending) > self._window:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 
-    def _load(self, record: Record, preparers: Sequence[Preparer], long_side: int) -> Loaded:
-        row: dict[str, Any] = {"id": record.id, "location": record.location, "row": record.row}
-        try:
-            image = record.load()
-            if isinstance(image, bytes):
-                row["sha256"] = hashlib.sha256(image).digest()
-                image = decode(image, self._settings, None if record.box else long_side)
-            part = _crop(image, record.box) if record.box else image
-        except UnreadableImageError as error:
-            return Loaded(row | {"reason": str(error)}, [])
-        share = max(part.shape[:2]) / max(image.shape[:2])
-        return Loaded(row, [prepare(part, share) for prepare in preparers])
+
+def load_image(
+    record: Record, settings: ImageSettings, preparers: Sequence[Preparer], long_side: int
+) -> Loaded:
+    row = dict(record.row)
+    try:
+        image = record.load()
+        if isinstance(image, bytes):
+            row["sha256"] = hashlib.sha256(image).digest()
+            image = decode(image, settings, None if record.box else long_side)
+        part = _crop(image, record.box) if record.box else image
+    except UnreadableImageError as error:
+        return Loaded(row | {"reason": str(error)}, [])
+    share = max(part.shape[:2]) / max(image.shape[:2])
+    return Loaded(row, [prepare(part, share) for prepare in preparers])
 
 
 def _crop(pixels: np.ndarray, box: Box) -> np.ndarray:

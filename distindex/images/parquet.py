@@ -1,150 +1,131 @@
-"""Parquet image sets: a row an image, with its encoded bytes in one column."""
+"""Parquet sets, with a row for each image."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from ..errors import DistindexError, UnreadableImageError
+from ..errors import UnreadableImageError
 from ..keys import key_of
-from .files import printable, stamp
-from .parquet_columns import (
-    find_image_column,
-    id_candidates,
-    id_problem,
-    named_column,
-    naming_damage,
-)
-from .parquet_rows import group_starts, read_rows
-from .records import Record, unit_size
+from ..storage.files import Stamp, files_at
+from ..storage.vectors import as_rows
+from .files import printable
+from .parquet_columns import Content, TableFile, inspect
+from .parquet_rows import IMAGE_BATCH, read_rows
+from .records import Columns, Record, kept_text, row_stamp
 
-log = logging.getLogger(__name__)
+Kind = TypeVar("Kind", bound="TableUnit")
 
 
 @dataclass(frozen=True)
-class ParquetUnit:
+class TableUnit:
+    """Some rows of one file."""
+
     prefix: str  # of the ids: the source, and also the file where there is no id column
     path: str
-    image_column: str
+    stamp: Stamp
+    column: str
     id_column: str | None
-    rows: Sequence[int]
+    numbers: Sequence[int]
+    keep: tuple[str, ...] = ()
+    partition: tuple[tuple[str, str], ...] = ()  # kept values from folders such as dt=2024
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.numbers)
 
     @cached_property
     def key(self) -> str:
-        place = printable(self.path), stamp(self.path)
-        return key_of(self.prefix, place, self.image_column, self.id_column, list(self.rows))
+        numbers = self.numbers
+        listed = repr(numbers) if isinstance(numbers, range) and len(self) > 256 else list(numbers)
+        kept = [self.keep, self.partition] if self.keep or self.partition else []
+        place = printable(self.path), self.stamp
+        return key_of(self.prefix, place, self.column, self.id_column, listed, *kept)
 
-    def select(self, positions: Sequence[int]) -> "ParquetUnit":
-        return replace(self, rows=[self.rows[position] for position in positions])
+    def select(self, positions: Sequence[int]) -> Self:
+        return replace(self, numbers=[self.numbers[position] for position in positions])
 
     def ids(self) -> list[str]:
-        if not self.id_column:
-            return [f"{self.prefix}/{row}" for row in self.rows]
-        return [
-            f"{self.prefix}/{cell.cast(pa.string()).as_py()}"
-            for cell in self._cells(self.id_column)
-        ]
+        return self._ids(np.asarray(self.numbers)).to_pylist()
 
-    def values(self, *names: str) -> list[Any]:
-        """The cells of the first of these columns that the file has."""
-        with naming_damage(self.path):
-            column = named_column(self.path, pq.read_schema(self.path), *names)
-        return [cell.as_py() for cell in self._cells(column)]
+    def rows(self) -> pa.Table:
+        numbers, location = np.asarray(self.numbers), printable(self.path)
+        stamp = row_stamp(location, self.stamp, self.column, self.keep, self.partition)
+        columns = {
+            "id": self._ids(numbers),
+            "location": pa.repeat(location, len(self)),
+            "row": numbers,
+            "stamp": pa.repeat(stamp, len(self)),
+        }
+        if self.keep or self.partition:
+            cells = {name: self.cells(name).to_pylist() for name in self.keep}
+            columns["kept"] = [
+                kept_text(dict(self.partition) | {name: cells[name][row] for name in cells})
+                for row in range(len(self))
+            ]
+        return as_rows(pa.table(columns))
+
+    def cells(self, column: str) -> pa.ChunkedArray:
+        return pa.chunked_array(list(read_rows(self.path, self.stamp, column, self.numbers)))
+
+    def _ids(self, numbers: np.ndarray) -> pa.Array:
+        keys = self.cells(self.id_column) if self.id_column else pa.array(numbers)
+        return pc.binary_join_element_wise(self.prefix, keys.cast(pa.string()), "/")
+
+
+class ParquetUnit(TableUnit):
+    """Rows whose column holds encoded images."""
 
     def read(self) -> Iterator[Record]:
-        for image_id, row, cell in zip(
-            self.ids(), self.rows, self._cells(self.image_column), strict=True
-        ):
-            yield Record(image_id, partial(_cell_bytes, cell), printable(self.path), row)
-
-    def _cells(self, column: str) -> Iterator[pa.Scalar]:
-        with naming_damage(self.path):
-            yield from read_rows(self.path, column, self.rows, stamp(self.path))
+        batches = read_rows(self.path, self.stamp, self.column, self.numbers, IMAGE_BATCH)
+        for row, cell in zip(self.rows().to_pylist(), chain.from_iterable(batches), strict=True):
+            yield Record(row, partial(_cell_bytes, cell))
 
 
 def _cell_bytes(cell: pa.Scalar) -> bytes:
-    data = cell.as_py()
-    if not isinstance(data, bytes):
-        raise UnreadableImageError(
-            "the image cell is empty" if data is None else "the image cell holds no bytes"
-        )
+    if not (data := cell.as_py()):
+        raise UnreadableImageError("the image cell is empty")
     return data
 
 
-@dataclass(frozen=True)
-class _File:
-    name: str
-    path: str
-    schema: pa.Schema
-    starts: list[int]
-    image_column: str
-
-
-def parquet_units(
-    source: str, root: str, names: Sequence[str], image_column: str | None, id_column: str | None
-) -> list[ParquetUnit]:
-    """The units of those files that hold images."""
-    files = [file for name in names if (file := _inspect(f"{root}/{name}", name, image_column))]
-    if not files:
-        return []
-    id_column = _choose_id_column(source, files, id_column)
-    size = unit_size(sum(file.starts[-1] for file in files))
+def table_units(
+    kind: type[Kind], source: str, files: Sequence[TableFile], columns: Columns, size: int
+) -> list[Kind]:
+    id_column = columns.id or None
     return [
-        ParquetUnit(
+        kind(
             source if id_column else f"{source}/{printable(file.name)}",
             file.path,
-            file.image_column,
+            file.stamp,
+            file.column,
             id_column,
-            rows,
+            numbers,
+            tuple(name for name in columns.keep if name in file.leaves),
+            tuple(pair for pair in partition_of(file).items() if pair[0] in columns.keep),
         )
         for file in files
-        for rows in _row_ranges(file.starts, size)
+        for numbers in _row_ranges(file.starts, size)
     ]
 
 
-def read_cell(path: str, row: int, image_column: str | None) -> bytes | None:
-    file = _inspect(path, path, image_column)
-    if file is None or row >= file.starts[-1]:
+def partition_of(file: TableFile) -> dict[str, str]:
+    folders = [folder.partition("=") for folder in printable(file.name).split("/")[:-1]]
+    return {name: unquote(value) for name, equals, value in folders if equals}
+
+
+def read_cell(path: str, row: int, image_column: str | None) -> Any:
+    file = inspect(path, path, files_at(path).stamp(path), image_column, deep=False)
+    if file.content != Content.BYTES:
+        raise UnreadableImageError(f"{path} holds no image bytes")
+    if row >= file.starts[-1]:
         return None
-    with naming_damage(path):
-        [cell] = read_rows(path, file.image_column, [row], stamp(path))
-    return cell.as_py()
-
-
-def _inspect(path: str, name: str, image_column: str | None) -> _File | None:
-    with naming_damage(path), pq.ParquetFile(path) as file:
-        schema, starts = file.schema_arrow, group_starts(file.metadata)
-    column = find_image_column(path, schema, image_column)
-    if column is None:
-        log.warning(
-            "Passing over %s: no column holds image bytes (%s).", path, ", ".join(schema.names)
-        )
-        return None
-    return _File(name, path, schema, starts, column)
-
-
-def _choose_id_column(source: str, files: Sequence[_File], chosen: str | None) -> str | None:
-    first, paths = files[0], [file.path for file in files]
-    if chosen:
-        if problem := id_problem(paths, named_column(first.path, first.schema, chosen)):
-            raise DistindexError(
-                f"The column {chosen} cannot name the images of {source}: {problem}. "
-                "Choose another, or leave --id-column out."
-            )
-        return chosen
-    for candidate in id_candidates(first.schema, first.image_column):
-        if not (problem := id_problem(paths, candidate)):
-            return candidate
-        log.warning("The ids of %s do not come from its column %s: %s.", source, candidate, problem)
-    return None
+    [cells] = read_rows(path, file.stamp, file.column, [row], IMAGE_BATCH)
+    return cells[0].as_py()
 
 
 def _row_ranges(starts: Sequence[int], size: int) -> list[range]:

@@ -1,96 +1,154 @@
-"""Finds the image and id columns of a Parquet image set."""
+"""Finds what a Parquet file holds: image bytes, paths of images, or vectors; and their ids."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import DistindexError
+from ..storage.files import Stamp, is_remote
+from .files import is_image
+from .parquet_rows import group_starts, naming_damage, open_parquet, read_rows
+from .repeats import repeated
 
 IMAGE_COLUMNS = ("image", "img", "jpg", "jpeg", "png", "webp", "bytes", "content")
+PATH_COLUMNS = ("image", "image_path", "path", "file_path", "filepath", "uri", "s3_uri")
+VECTOR_COLUMNS = ("vector", "embedding", "embeddings", "emb", "features")
 ID_COLUMNS = ("id", "image_id", "key", "file_name", "filename", "name", "path")
+PEEKED_ROWS = 32
+log = logging.getLogger(__name__)
 
 
-@contextmanager
-def naming_damage(path: str) -> Iterator[None]:
-    """Arrow reports bad bytes as ArrowInvalid, or as an OSError that has no error number."""
-    try:
-        yield
-    except (pa.ArrowInvalid, OSError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise DistindexError(
-            f"{path} is not a readable Parquet file ({str(error).strip()}). Replace or remove it "
-            "and run again."
-        ) from error
+class Content(IntEnum):
+    """Where a source has several, the lowest counts: the others describe those same images."""
+
+    BYTES = 1
+    PATHS = 2
+    VECTORS = 3
 
 
-def leaf_values(table: pa.Table | pa.RecordBatch, column: str) -> pa.Array:
-    """A column by its dotted path, such as `image.bytes`. It is null where its parent is."""
-    if column in table.column_names:
-        return table[column]
-    parent, _, child = column.rpartition(".")
-    return pc.struct_field(table[parent], child)
+@dataclass(frozen=True)
+class TableFile:
+    name: str  # below the source's root
+    path: str
+    stamp: Stamp
+    leaves: dict[str, pa.DataType]  # columns by their dotted paths
+    starts: list[int]  # as `group_starts`
+    content: Content | None
+    column: str
 
 
-def _leaves(schema: pa.Schema) -> dict[str, pa.DataType]:
-    return {leaf.name: leaf.type for field in schema for leaf in field.flatten()}
+def inspect(name: str, path: str, stamp: Stamp, chosen: str | None, deep: bool) -> TableFile:
+    """`chosen` counts if the file has it. Paths and vectors are looked for only if `deep`."""
+    with naming_damage(path), open_parquet(path) as file:
+        schema, metadata = file.schema_arrow, file.metadata
+    leaves = {leaf.name: leaf.type for field in schema for leaf in field.flatten()}
+    starts = group_starts(metadata)
+    candidates = {name: kind for name, one in leaves.items() if (kind := _content_of(one))}
 
+    def holds_paths(name: str) -> bool:
+        rows = range(min(PEEKED_ROWS, starts[-1]))
+        values = [one for part in read_rows(path, stamp, name, rows) for one in part.to_pylist()]
+        return any(one and is_image(one) and ("://" not in one or is_remote(one)) for one in values)
 
-def find_image_column(path: str, schema: pa.Schema, chosen: str | None) -> str | None:
-    """`chosen` if the file has it; the files of one command need not all be alike."""
-    binary = (pa.binary(), pa.large_binary(), pa.binary_view())
-    candidates = [name for name, kind in _leaves(schema).items() if kind in binary]
-    usual = [name for name in candidates if name.lower().removesuffix(".bytes") in IMAGE_COLUMNS]
-    best = (
-        [name for name in candidates if chosen in (name, name.removesuffix(".bytes"))]
-        or usual
-        or candidates
-    )
+    def is_usual(name: str) -> bool:
+        usual = IMAGE_COLUMNS + VECTOR_COLUMNS + PATH_COLUMNS
+        return name.lower().removesuffix(".bytes").removesuffix(".path") in usual
+
+    names = [name for name in candidates if not _is_unused_bytes(metadata, name)]
+    picked = [name for name in names if chosen in (name, name.removesuffix(".bytes"))]
+    picked = picked or [name for name in names if f"{chosen}.path" == name]
+    binary = [name for name in names if candidates[name] == Content.BYTES]
+    others = [
+        name
+        for name in (names if deep and not picked else ())
+        if candidates[name] == Content.VECTORS
+        or (candidates[name] == Content.PATHS and holds_paths(name))
+    ]
+    usual_others = list(filter(is_usual, others))
+    best = picked or list(filter(is_usual, binary)) or binary or usual_others or others
     if len(best) > 1:
         raise DistindexError(
             f"{path} has several columns that could hold the images: {', '.join(best)}. "
             "Choose one with --set images.column=NAME."
         )
-    return best[0] if best else None
+    content = candidates[best[0]] if best else None
+    return TableFile(name, path, stamp, leaves, starts, content, best[0] if best else "")
 
 
-def named_column(path: str, schema: pa.Schema, *names: str) -> str:
-    """The first of `names` that the file has."""
-    leaves = _leaves(schema)
-    for name in names:
-        if name in leaves:
-            return name
-    raise DistindexError(f"{path} has no column {names[0]}. It has: {', '.join(leaves)}.")
+def _content_of(kind: pa.DataType) -> Content | None:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return Content.BYTES
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return Content.PATHS
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return Content.VECTORS if is_list and pa.types.is_floating(kind.value_type) else None
 
 
-def id_candidates(schema: pa.Schema, image_column: str) -> list[str]:
-    leaves = {name.lower(): name for name in _leaves(schema)}
-    beside_image = image_column.lower().removesuffix(".bytes") + ".path"
-    return [leaves[name] for name in (*ID_COLUMNS, beside_image) if name in leaves]
-
-
-def id_problem(paths: Sequence[str], column: str) -> str | None:
-    """Why a column cannot name the rows of these files, if it cannot."""
-    chunks = []
-    for path in paths:
-        with naming_damage(path), pq.ParquetFile(path) as file:
-            if column not in _leaves(file.schema_arrow):
-                return f"{path} lacks it"
-            values = leaf_values(file.read([column]), column)
-        try:
-            chunks += values.cast(pa.large_string()).chunks
-        except pa.ArrowException:
-            return f"its values, of type {values.type}, are not text or numbers"
-    ids = pa.chunked_array(chunks, pa.large_string())
-    if ids.null_count:
-        return f"{ids.null_count:,} of its cells are empty"
-    counts = ids.value_counts()
-    repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")
-    return (
-        f"{len(repeated):,} of its values repeat, such as {repeated[0].as_py()!r}"
-        if len(repeated)
-        else None
+def _is_unused_bytes(metadata: pq.FileMetaData, column: str) -> bool:
+    """Hugging Face leaves `image.bytes` null where `image.path` names a file."""
+    paths = [metadata.schema.column(number).path for number in range(metadata.num_columns)]
+    if not (column.endswith(".bytes") and column.removesuffix("bytes") + "path" in paths):
+        return False
+    chunks = (
+        metadata.row_group(group).column(paths.index(column))
+        for group in range(metadata.num_row_groups)
     )
+    return metadata.num_rows > 0 and all(
+        chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values for chunk in chunks
+    )
+
+
+def choose_id_column(source: str, files: Sequence[TableFile], chosen: str | None) -> str | None:
+    first = files[0]
+    if chosen:
+        if chosen not in first.leaves:
+            raise DistindexError(
+                f"{first.path} has no column {chosen}. It has: {', '.join(first.leaves)}."
+            )
+        if problem := _id_problem(files, chosen):
+            raise DistindexError(
+                f"The column {chosen} cannot name the images of {source}: {problem}. "
+                "Choose another, or leave --id-column out."
+            )
+        return chosen
+    leaves = {name.lower(): name for name in first.leaves}
+    own = first.column.lower()
+    own_path = own if first.content == Content.PATHS else own.removesuffix(".bytes") + ".path"
+    for candidate in (
+        leaves[name] for name in dict.fromkeys((*ID_COLUMNS, own_path)) if name in leaves
+    ):
+        if not (problem := _id_problem(files, candidate)):
+            return candidate
+        log.warning("The ids of %s do not come from its column %s: %s.", source, candidate, problem)
+    return None
+
+
+class _UnfitError(Exception):
+    pass
+
+
+def _id_problem(files: Sequence[TableFile], column: str) -> str | None:
+    """Why a column cannot name the rows of these files, if it cannot."""
+
+    def batches() -> Iterator[list[str]]:
+        for file in files:
+            if column not in file.leaves:
+                raise _UnfitError(f"{file.path} lacks it")
+            for values in read_rows(file.path, file.stamp, column, range(file.starts[-1])):
+                if values.null_count:
+                    raise _UnfitError(f"some of its cells in {file.path} are empty")
+                try:
+                    yield values.cast(pa.string()).to_pylist()
+                except pa.ArrowException:
+                    raise _UnfitError(f"its type, {values.type}, is not text or numbers") from None
+
+    try:
+        repeats = repeated(batches)
+    except _UnfitError as error:
+        return str(error)
+    return f"{len(repeats):,} of its values repeat, such as {repeats[0]!r}" if repeats else None

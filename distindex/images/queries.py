@@ -4,20 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..config import ImageSettings
+from ..config import Config, ImageSettings
 from ..errors import DistindexError, UnreadableImageError
+from ..storage.files import Location
 from .decode import to_8_bit, to_rgb
-from .listing import Listing, SourceSpec, list_source
-from .records import Box, Record, Unit, unit_size
+from .listing import list_source
+from .precomputed import ArrayUnit, Precomputed, rows_per_unit
+from .records import Box, Columns, Record, Unit, in_units
 from .sources import open_listing
 
-Query = SourceSpec | bytes | np.ndarray | Image.Image
+Query = Location | bytes | np.ndarray | Image.Image
 Held = bytes | np.ndarray | UnreadableImageError
 
 
@@ -33,7 +35,7 @@ class MemoryUnit:
 
     def read(self) -> Iterator[Record]:
         for name, image in self.images:
-            yield Record(name, partial(_give, image))
+            yield Record({"id": name}, partial(_give, image))
 
 
 def _give(held: Held) -> bytes | np.ndarray:
@@ -57,38 +59,52 @@ class CroppedUnit:
         return (replace(record, box=self.box) for record in self.unit.read())
 
 
-def query_units(
-    queries: Sequence[Query], settings: ImageSettings, box: Box | None = None
-) -> list[Unit]:
-    """In the order given. An image in memory is named by its position, as `query/0`."""
+def query_units(queries: Sequence[Query], config: Config, box: Box | None = None) -> list[Unit]:
+    """In the order given. What is in memory is named by its position, as `query/0`."""
+
+    def kind_of(query: Query) -> str:
+        if isinstance(query, np.ndarray) and query.ndim in ((1, 2) if config.of_vectors else (1,)):
+            return f"vectors of {query.shape[-1]}"
+        return "source" if isinstance(query, str | os.PathLike) else "image"
+
     units: list[Unit] = []
-    for is_path, group in groupby(
-        enumerate(queries), lambda pair: isinstance(pair[1], str | os.PathLike)
-    ):
-        numbered = list(group)
-        if is_path:
-            units += _source_units([query for _, query in numbered], settings)
-            continue
-        images = [
-            (f"query/{position}", _in_memory(query, settings)) for position, query in numbered
-        ]
-        size = unit_size(len(images))
-        units += [MemoryUnit(images[start : start + size]) for start in range(0, len(images), size)]
-    if box is None:
-        return units
+    position = 0
+    for kind, group in groupby(queries, kind_of):
+        same: Any = list(group)
+        same = np.vstack(same) if kind.startswith("vectors") else same
+        names = [f"query/{position + number}" for number in range(len(same))]
+        position += len(same)
+        if kind == "source":
+            units += _source_units(same, config.images)
+        elif kind == "image":
+            held = (_in_memory(query, config.images) for query in same)
+            units += map(MemoryUnit, in_units(zip(names, held, strict=True)))
+        else:
+            size = rows_per_unit(same.shape[1])
+            units += [
+                ArrayUnit(names[at : at + size], same[at : at + size])
+                for at in range(0, len(same), size)
+            ]
+    return units if box is None else [cropped(unit, box) for unit in units]
+
+
+def cropped(unit: Unit, box: Box) -> CroppedUnit:
     if len(box) != 4 or not (np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):
         raise DistindexError(
             f"A box is X1,Y1,X2,Y2 in pixels, with X1 < X2 and Y1 < Y2, not {box}."
         )
-    return [CroppedUnit(unit, box) for unit in units]
+    if isinstance(unit, Precomputed):
+        raise DistindexError("A box can be cut from an image, but not from a vector.")
+    return CroppedUnit(unit, box)
 
 
-def _source_units(specs: Sequence[Any], settings: ImageSettings) -> Iterator[Unit]:
-    for (name, root), listings in groupby(
-        map(list_source, specs), lambda one: (one.name, one.root)
+def _source_units(specs: Sequence[Location], settings: ImageSettings) -> Iterator[Unit]:
+    for _, group in groupby(
+        map(list_source, specs), lambda one: (one.name, one.root, one.is_one_file)
     ):
-        files = [file for listing in listings for file in listing.files]
-        yield from open_listing(Listing(name, root, files), settings.column, None).units
+        listings = list(group)
+        files = chain.from_iterable(listing.files for listing in listings)
+        yield from open_listing(replace(listings[0], files=files), Columns(settings.column)).units
 
 
 def _in_memory(query: object, settings: ImageSettings) -> Held:

@@ -1,23 +1,21 @@
 """Measures how well a config's features classify a labelled source."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..cluster import placement
 from ..cluster.connect import connect
+from ..cluster.crew import Crew
 from ..config import Config, Frozen
 from ..config_files import DEFAULT_PRESET, Overrides, load_config
 from ..errors import DistindexError
-from ..evaluation.report import report_folder
 from ..images.labels import read_labels
-from ..images.listing import SourceSpec
-from ..images.sources import open_sources
 from ..progress import step
 from ..storage.commits import open_manifest
+from ..storage.files import Location, absolute
+from ..storage.outputs import json_output
 from ..storage.store import open_store
 from .build import build
 
@@ -38,12 +36,12 @@ class Classification(Frozen):
 
 
 def classify(
-    source: SourceSpec,
-    out: str | os.PathLike[str],
+    source: Location,
+    out: Location,
     *,
-    config: str | os.PathLike[str] = DEFAULT_PRESET,
+    config: Location = DEFAULT_PRESET,
     set: Overrides | None = None,
-    test: SourceSpec | None = None,
+    test: Location | None = None,
     label_column: str | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -53,21 +51,21 @@ def classify(
     The features stay in `out`, so that a run with other SVM settings reads no image.
     """
     settings = load_config(config, set)
-    train_labels = _labels(source, label_column, settings)
-    test_labels = _labels(test, label_column, settings) if test else {}
+    train_labels = read_labels(source, settings.images.column, label_column)
+    test_labels = read_labels(test, settings.images.column, label_column) if test else {}
     labels = {**train_labels, **test_labels}
     multi_label = any(len(names) != 1 for names in labels.values())
     _check_labels(train_labels, test_labels, multi_label, settings)
-    folder = report_folder(out, "accuracy", "map")
-    store = open_store(folder / FEATURES)
+    file = json_output(f"{absolute(out)}/report.json", "accuracy", "map")
+    store = open_store(f"{absolute(out)}/{FEATURES}")
 
-    with connect(address):
+    with connect(address), Crew(settings.resources, workers, address) as crew:
         # The test images go in as distractors, so that they shape neither the model nor the scale.
         sources: dict[str, Any] = {"distractors": test, "train": source} if test else {}
         build(source, store.uri, config=config, set=set, overwrite=True, workers=workers, **sources)
         manifest = open_manifest(store)
-        with placement.trainer(store, manifest.config) as trainer, step("Fitting classifiers"):
-            scores = trainer.call(
+        with step("Fitting classifiers"):
+            scores = crew.trainer(store, manifest.config).call(
                 "score_classifier", manifest, labels, list(test_labels), multi_label
             )
 
@@ -82,15 +80,8 @@ def classify(
         }
     )
     absent = {"accuracy" if multi_label else "map"}
-    (folder / "report.json").write_text(
-        report.model_dump_json(indent=2, exclude=absent) + "\n", "utf-8"
-    )
+    file.write(report.model_dump_json(indent=2, exclude=absent) + "\n")
     return report
-
-
-def _labels(spec: SourceSpec, column: str | None, config: Config) -> Labels:
-    [source] = open_sources([spec], config.images.column)
-    return read_labels(source, column)
 
 
 def _check_labels(labels: Labels, test: Labels, multi_label: bool, config: Config) -> None:

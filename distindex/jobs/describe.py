@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from ..images.records import SourceUnit
 from ..keys import key_of
 from ..progress import progress
+from ..storage.layout import SEGMENT_BYTES, SEGMENT_ROWS
 from ..storage.manifest import Model, Segment
 from ..training.sampling import Sampled
 from .plan import Plan
 from .sizes import stored_dims
 from .workspace import Task, Workspace, work_file
 
-UNITS_PER_SEGMENT = 128  # up to 32,768 rows
-SEGMENT_BYTES = 256 << 20
+UNITS_PER_SEGMENT = 128
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,10 @@ def describe_sources(
     if missing:
         calls = [(one.key, one.source, [task.name for task in one.tasks]) for one in missing]
         with progress("Writing segments", len(calls), "segments") as advance:
-            for _, segment in work.extractors.map("pack_segment", calls):
+            for _, segment in work.extractors.pool.map("pack_segment", calls):
                 segments[segment.key] = work.remember(segment)
                 advance(1)
+    work.dismiss("extractors")
     return [segments[one.key] for one in planned]
 
 
@@ -51,12 +52,12 @@ def _plan_segments(
             sampled.get(unit.key),
         )
         return Task(
-            name, len(unit) - len(sample.positions if sample else ()), (model, unit, name, sample)
+            name, len(unit) - len(sample.positions if sample else ()), (unit, model, name, sample)
         )
 
     for source in plan.described:
-        unit_bytes = 2 * stored_dims(plan.config) * max(map(len, source.units))
-        count = min(max(SEGMENT_BYTES // unit_bytes, 1), UNITS_PER_SEGMENT)
+        most_rows = min(SEGMENT_BYTES // (2 * stored_dims(plan.config)), SEGMENT_ROWS)
+        count = min(max(most_rows // max(map(len, source.units)), 1), UNITS_PER_SEGMENT)
         for start in range(0, len(source.units), count):
             tasks = [task(unit) for unit in source.units[start : start + count]]
             yield _PlannedSegment(

@@ -1,41 +1,32 @@
 """A build's inputs, checked and keyed before any work starts."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ..config import Config
-from ..config_files import DEFAULT_PRESET, Overrides, changed, load_config
+from ..config_files import changed
 from ..errors import DistindexError
-from ..features.weights import factory_identity, require_trust, weights_identity
+from ..features.weights import factory_identity, weights_identity
 from ..images.exclusions import Exclusions
 from ..images.files import printable
-from ..images.listing import SourceSpec
-from ..images.records import SourceUnit
-from ..images.sources import Source, open_sources
+from ..images.records import Columns, SourceUnit
+from ..images.sources import Source, Spread, open_sources, require_columns, units_of
 from ..keys import key_of
-from ..storage.manifest import Manifest, Model, SourceEntry, Training
+from ..storage.files import Location
+from ..storage.manifest import Manifest, Model, Role, SourceEntry, Training
 from ..training.scale import collection_scale
+from .request import Request
 from .reuse import Donor, IndexSource, is_index
 
 REFERENCE_SAMPLE = 1024  # images for fusion's reference curves, where no channel is reduced
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for."""
-
-    sources: Sequence[SourceSpec]
-    distractors: Sequence[SourceSpec]
-    train: Sequence[SourceSpec]
-    model: SourceSpec | None
-    exclude: str | os.PathLike[str] | None
-    config: str | os.PathLike[str] | None
-    overrides: Overrides
-    id_column: str | None
-    trust_code: bool
+# These count in a key only where they are set, so that an index of format 1 stays up to date.
+OPTIONAL_SETTINGS: Any = {
+    "index": True,
+    "vectors": True,
+    "evaluation": {"queries", "scoring", "examples"},
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +35,11 @@ class Plan:
     untrained: Model  # the identities of the networks
     collection: list[Source]
     distractors: list[Source]
-    train: list[Source]
-    indexes: list[IndexSource]
-    donor: Donor | None  # whose model to use instead of training
-    scale_key: str | None  # of the images that cnn.long_side was measured on
+    trains_on: Role | None  # None if the model is given
+    train: list[Source] = field(default_factory=list)
+    indexes: list[IndexSource] = field(default_factory=list)
+    donor: Donor | None = None
+    scale_key: str | None = None  # of the images that cnn.long_side was measured on
 
     @property
     def described(self) -> list[Source]:
@@ -61,45 +53,37 @@ class Plan:
 
     @property
     def entries(self) -> list[SourceEntry]:
-        own = [
-            SourceEntry(
-                name=source.name,
-                location=printable(source.root),
-                distractor=number >= len(self.collection),
-            )
-            for number, source in enumerate(self.described)
-        ]
+        roles = (self.collection, False), (self.distractors, True)
+        own = [entry_of(source, distractor) for sources, distractor in roles for source in sources]
         return own + [entry for index in self.indexes for entry in index.entries]
 
     @property
     def training_sources(self) -> list[Source]:
-        return self.train or self.distractors or self.collection
+        return getattr(self, self.trains_on) if self.trains_on else []
 
     @property
     def sample_size(self) -> int:
         """How many images training needs whole vectors of."""
-        config, available = self.config, sum(source.images for source in self.training_sources)
-        if self.donor or not (config.reductions or len(config.channels) > 1):
-            return 0
-        return min(
-            config.training.images,
-            available if config.reductions else min(available, REFERENCE_SAMPLE),
+        config = self.config
+        wanted = (
+            config.training.images
+            if config.reductions
+            else REFERENCE_SAMPLE * (len(config.channels) > 1)
         )
+        return min(wanted, config.training.images, self._training_images)
 
     @property
     def training(self) -> Training | None:
-        if self.donor:
-            return self.donor.manifest.training
-        available = sum(source.images for source in self.training_sources)
-        images = self.sample_size or min(self.config.training.vocabulary_images, available) * bool(
-            self.config.samplers
-        )
-        if not images:
-            return None
-        role: Any = "train" if self.train else "distractors" if self.distractors else "collection"
-        return Training(
-            role=role, sources=[source.name for source in self.training_sources], images=images
-        )
+        if not self.trains_on:
+            return self.donor.manifest.training if self.donor else None
+        for_vocabularies = self.config.training.vocabulary_images * bool(self.config.samplers)
+        images = self.sample_size or min(for_vocabularies, self._training_images)
+        names = [source.name for source in self.training_sources]
+        return Training(role=self.trains_on, sources=names, images=images) if images else None
+
+    @property
+    def _training_images(self) -> int:
+        return sum(source.images for source in self.training_sources)
 
     @cached_property
     def extraction_key(self) -> str:
@@ -111,78 +95,106 @@ class Plan:
             for one in (self.collection, self.distractors, self.train)
         ]
         reused = [index.key for index in self.indexes], self.donor and self.donor.manifest.model
+        settings = self.config.model_dump(exclude={"resources": True, **OPTIONAL_SETTINGS})
+        optional = self.config.model_dump(include=OPTIONAL_SETTINGS, exclude_defaults=True)
         return key_of(
-            self.config.model_dump(exclude={"resources"}),
+            settings,
             self.extraction_key,
             self.untrained,
             units,
             reused,
             shards,
+            *filter(None, optional.values()),
         )
 
 
-def make_plan(request: Request, previous: Manifest | None) -> Plan:
-    if not request.sources:
-        raise DistindexError("Give at least one source of images.")
-    roles = (request.sources, False), (request.distractors, True)
-    given = [
-        (Donor.open(spec), distractor)
-        for specs, distractor in roles
-        for spec in specs
-        if is_index(spec)
-    ]
-    donor = Donor.open(request.model) if request.model else given[0][0] if given else None
-    if request.train and (donor or any(map(is_index, request.train))):
-        raise DistindexError(
-            "--train takes images and fits a new model, while --model, or an index as a source, "
-            "brings its own. Give one or the other."
-        )
-    config = _config(request, donor)
+def make_plan(request: Request, previous: Manifest | None, spread: Spread) -> Plan:
+    columns = Columns(request.reading.images.column, request.id_column, tuple(request.keep_columns))
 
-    def opened(specs: Sequence[SourceSpec]) -> list[Source]:
-        return open_sources(
-            [spec for spec in specs if not is_index(spec)], config.images.column, request.id_column
-        )
+    def opened(specs: Sequence[Location]) -> list[Source]:
+        return open_sources([spec for spec in specs if not is_index(spec)], columns, spread)
 
-    collection, distractors = opened(request.sources), opened(request.distractors)
+    collection, distractors, train = map(
+        opened, (request.sources, request.distractors, request.train)
+    )
+    require_columns(
+        collection + distractors,
+        request.keep_columns,
+        [name for index, _ in request.indexes for name in index.manifest.kept_columns],
+    )
+    config = request.settings(of_vectors=any(source.width for source in collection))
+    config = with_width(config, collection + distractors + train)
     exclusions = Exclusions(request.exclude) if request.exclude else None
-    indexes = [IndexSource.of(index, distractor, exclusions) for index, distractor in given]
+    indexes = [
+        IndexSource.of(index, distractor, exclusions) for index, distractor in request.indexes
+    ]
     if exclusions:
         collection, distractors = (
             list(map(exclusions.apply, one)) for one in (collection, distractors)
         )
         exclusions.check()
+    donor = request.donor
     config, scale_key = _with_scale(config, units_of(collection), donor, previous)
+    role: Role = "train" if train else "distractors" if distractors else "collection"
+    untrained = Model(weights=weights_identity(config), code=factory_identity(config))
     plan = Plan(
         config,
-        Model(weights=weights_identity(config), code=factory_identity(config)),
+        untrained,
         collection,
         distractors,
-        opened(request.train),
+        None if donor else role,
+        train,
         indexes,
         donor,
         scale_key,
     )
-    _require_distinct_names(plan.entries)
+    require_distinct_names(plan.entries)
     if donor:
         model = donor.manifest.model.model_copy(
-            update=plan.untrained.model_dump(include={"weights", "code"})
+            update=untrained.model_dump(include={"weights", "code"})
         )
         for index in (donor, *indexes):
             index.require_same_vectors(config, model)
     return plan
 
 
-def units_of(sources: Sequence[Source]) -> list[SourceUnit]:
-    return [unit for source in sources for unit in source.units]
+def entry_of(source: Source, distractor: bool) -> SourceEntry:
+    return SourceEntry(
+        name=source.name,
+        location=printable(source.root),
+        distractor=distractor,
+        id_column=source.id_column,
+    )
 
 
-def _config(request: Request, donor: Donor | None) -> Config:
-    if request.config or not donor:
-        return load_config(request.config or DEFAULT_PRESET, request.overrides)
-    config = changed(donor.manifest.config, request.overrides)
-    require_trust(config, request.trust_code)
-    return config
+def with_width(config: Config, sources: Sequence[Source]) -> Config:
+    """Images and vectors do not mix, nor do vectors of different sizes."""
+    width = config.vectors.dims or next((source.width for source in sources), None)
+    for source in sources:
+        if bool(source.width) != config.of_vectors:
+            held, wanted = ("vectors", "images") if source.width else ("images", "vectors")
+            raise DistindexError(
+                f"{source.name} holds {held}, but the index is one of {wanted}. Vectors take the "
+                "preset 'vectors', and an index holds only one of the two."
+            )
+        if source.width and source.width != width:
+            raise DistindexError(
+                f"The vectors of {source.name} have {source.width:,} dimensions, and the others "
+                f"{width:,}."
+            )
+    return changed(config, {"vectors.dims": width}) if config.of_vectors else config
+
+
+def require_distinct_names(entries: Sequence[SourceEntry]) -> None:
+    places: dict[str, str] = {}
+    for entry in entries:
+        if entry.name in places:
+            raise DistindexError(
+                f"Two sources are named {entry.name}, in {places[entry.name]} and "
+                f"{entry.location}, so their ids could collide. Rename one, as NAME=SOURCE. An "
+                "index keeps the names it has."
+            )
+        places[entry.name] = entry.location
 
 
 def _with_scale(
@@ -196,15 +208,3 @@ def _with_scale(
     key = key_of([unit.key for unit in units], config.images, config.training.seed)
     known = previous.config.cnn.long_side if previous and previous.scale_key == key else None
     return changed(config, {"cnn.long_side": known or collection_scale(units, config)}), key
-
-
-def _require_distinct_names(entries: Sequence[SourceEntry]) -> None:
-    places: dict[str, str] = {}
-    for entry in entries:
-        if entry.name in places:
-            raise DistindexError(
-                f"Two sources are named {entry.name}, in {places[entry.name]} and "
-                f"{entry.location}, so their ids could collide. Rename one, as NAME=SOURCE. An "
-                "index keeps the names it has."
-            )
-        places[entry.name] = entry.location

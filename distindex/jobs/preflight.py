@@ -1,28 +1,55 @@
-"""The checks that make a hopeless build fail early: disk space, and images that can be read."""
+"""The checks that make a hopeless build fail early."""
 
 import logging
 from collections.abc import Sequence
 
 from rich.filesize import decimal
 
-from ..cluster.pool import Pool
+from ..cluster.crew import Crew
+from ..cluster.isolation import Extractors
+from ..config import Config
 from ..errors import DistindexError
-from ..images.sources import Source
+from ..images.sources import Source, units_of
 from ..storage.commits import WORK
 from ..storage.store import Store
 from ..training.sampling import sample_units
-from .plan import Plan, units_of
-from .sizes import ROW_BYTES, stored_dims, unreduced_width
+from .indexing import APPROXIMATE
+from .plan import Plan
+from .sizes import ROW_BYTES, known_dims, stored_dims, unreduced_width
 
 PROBED_IMAGES = 64
 LEAST_READABLE_SHARE = 0.05
 log = logging.getLogger(__name__)
 
 
-def check_inputs(plan: Plan, store: Store, extractors: Pool) -> None:
+def check_inputs(plan: Plan, store: Store, crew: Crew, extractors: Extractors) -> None:
     _require_room(plan, store)
+    _require_factory(plan.config, crew)
     for sources in filter(None, (plan.collection, plan.distractors, plan.train)):
         _require_readable(sources, extractors)
+
+
+def check_additions(plan: Plan, store: Store, extractors: Extractors) -> None:
+    """A few new files may well all be broken. They are listed, as in a build."""
+    _require_room(plan, store)
+    if plan.images >= PROBED_IMAGES:
+        _require_readable(plan.described, extractors)
+
+
+def _require_factory(config: Config, crew: Crew) -> None:
+    """Where the settings alone give the dimensions, which a factory string must suit."""
+    if config.index.factory not in ("auto", "Flat"):
+        dims = {name: known_dims(config, name) for name in config.channels}
+        widths = {
+            sum(dims[name] for name in space)
+            for space in config.spaces
+            if all(map(dims.get, space))
+        }
+        list(
+            crew.helped(
+                f"{APPROXIMATE}:check_factory", [(config.index.factory, width) for width in widths]
+            )
+        )
 
 
 def _require_room(plan: Plan, store: Store) -> None:
@@ -35,13 +62,15 @@ def _require_room(plan: Plan, store: Store) -> None:
         config.samplers
     )
     vectors = plan.images * (2 * dims + ROW_BYTES)
-    needed = model + samples + 2 * vectors  # as work files, then as segments
+    needed = (model + samples) * bool(
+        plan.trains_on
+    ) + 2 * vectors  # as work files, then as segments
     log.info(
         "%s images need about %s of disk while building, %s after, and %s of memory to search.",
         f"{plan.images:,}",
         decimal(needed),
-        decimal(model + vectors),
-        decimal(plan.images * (4 * dims + ROW_BYTES)),
+        decimal(model * bool(plan.trains_on) + vectors),
+        decimal(plan.images * (3 * dims + ROW_BYTES)),
     )
     written = sum(entry.size for entry in store.list(WORK))  # by an interrupted run
     if needed - written > store.free_bytes():
@@ -52,7 +81,7 @@ def _require_room(plan: Plan, store: Store) -> None:
         )
 
 
-def _require_readable(sources: Sequence[Source], extractors: Pool) -> None:
+def _require_readable(sources: Sequence[Source], extractors: Extractors) -> None:
     """Fail early if a random handful shows that almost nothing can be read."""
     units = sample_units(units_of(sources), PROBED_IMAGES, seed=0)
     probed = sum(map(len, units))

@@ -2,24 +2,24 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
 
 from ..config import Config
 from ..errors import DistindexError
 from ..images.exclusions import Exclusions
-from ..images.listing import INDEX_MARKER, SourceSpec
+from ..images.indexed import IndexedUnit
+from ..images.sources import Source
 from ..keys import key_of
-from ..storage.blobs import Blob, write_array
+from ..storage.blobs import Blob
 from ..storage.commits import open_manifest
+from ..storage.files import Location, absolute, is_remote
 from ..storage.manifest import Manifest, Model, Segment, SourceEntry
-from ..storage.segments import live_rows
+from ..storage.segments import live_rows, without_rows
 from ..storage.store import Store, open_store
 
 
-def is_index(spec: SourceSpec) -> bool:
-    return os.path.exists(Path(spec).expanduser() / INDEX_MARKER)  # noqa: PTH110 - never raises
+def is_index(spec: Location) -> bool:
+    text = os.fspath(spec)
+    return (is_remote(text) or "://" not in text) and Store(absolute(text)).is_index
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Donor:
     manifest: Manifest
 
     @classmethod
-    def open(cls, uri: SourceSpec) -> "Donor":
+    def open(cls, uri: Location) -> "Donor":
         store = open_store(uri)
         return cls(store, open_manifest(store))
 
@@ -56,9 +56,28 @@ class Donor:
         self._copy(self.manifest.model.blobs(), target)
         return self.manifest.model
 
+    def as_sources(self, as_distractors: bool) -> list[tuple[Source, SourceEntry]]:
+        def source(entry: SourceEntry) -> Source:
+            segments = [
+                one for one in self.manifest.segments if one.source == entry.name and one.images
+            ]
+            units = [IndexedUnit(self.store, one, live_rows(self.store, one)) for one in segments]
+            return Source(entry.name, entry.location, [*units], carried=self.manifest.kept_columns)
+
+        return [
+            (one, entry) for entry in self._entries(as_distractors) if (one := source(entry)).units
+        ]
+
+    def _entries(self, as_distractors: bool) -> list[SourceEntry]:
+        return [
+            one.model_copy(update={"distractor": one.distractor or as_distractors})
+            for one in self.manifest.sources
+        ]
+
     def _copy(self, blobs: list[Blob], target: Store) -> None:
         for blob in blobs:
-            target.create(blob.name, blob.path(self.store).read_bytes())
+            if not target.exists(blob.name):
+                target.create(blob.name, blob.path(self.store).read_bytes())
 
 
 @dataclass(frozen=True)
@@ -71,7 +90,7 @@ class IndexSource(Donor):
     @classmethod
     def of(cls, donor: Donor, as_distractors: bool, exclusions: Exclusions | None) -> "IndexSource":
         excluded = [
-            exclusions.positions(segment.rows.table(donor.store)["id"].to_pylist())
+            exclusions.positions(segment.rows.table(donor.store, ["id"])["id"].to_pylist())
             if exclusions
             else []
             for segment in donor.manifest.segments
@@ -80,30 +99,17 @@ class IndexSource(Donor):
 
     @property
     def entries(self) -> list[SourceEntry]:
-        return [
-            one.model_copy(update={"distractor": one.distractor or self.as_distractors})
-            for one in self.manifest.sources
-        ]
+        return self._entries(self.as_distractors)
 
     @property
     def key(self) -> str:
-        return key_of(self.manifest.segments, self.entries, self.excluded)
+        """Of the fields that every format has."""
+        segments = [one.model_dump(exclude={"id_range"}) for one in self.manifest.segments]
+        return key_of(
+            segments, [one.model_dump(exclude={"id_column"}) for one in self.entries], self.excluded
+        )
 
     def copy_segments(self, target: Store) -> list[Segment]:
-        segments = []
-        for segment, excluded in zip(self.manifest.segments, self.excluded, strict=True):
-            self._copy(segment.blobs(), target)
-            if excluded:
-                removed = np.setdiff1d(
-                    np.arange(segment.length),
-                    np.setdiff1d(live_rows(self.store, segment), excluded),
-                )
-                tombstones = write_array(target, removed)
-                changes = {
-                    "key": key_of(segment.key, tombstones),
-                    "removed": tombstones,
-                    "removed_count": len(removed),
-                }
-                segment = segment.model_copy(update=changes)
-            segments.append(segment)
-        return segments
+        self._copy([blob for segment in self.manifest.segments for blob in segment.blobs()], target)
+        pairs = zip(self.manifest.segments, self.excluded, strict=True)
+        return [without_rows(target, segment, excluded) for segment, excluded in pairs]

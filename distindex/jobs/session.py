@@ -1,25 +1,28 @@
 """One state of an index, with the actors that describe its queries and hold its shards."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ..cluster import placement
-from ..cluster.connect import connect
-from ..cluster.pool import Pool
+from ..cluster.crew import Crew
+from ..cluster.isolation import Extractors
+from ..cluster.pool import Pool, in_order
 from ..config_files import Overrides, for_queries
-from ..errors import require_positive
+from ..errors import DistindexError
 from ..features.weights import require_trust, require_weights
+from ..images.identity import identify
+from ..images.precomputed import Precomputed
 from ..images.records import Unit
 from ..search.rerankers import depth_for, run_chain
 from ..search.shard_group import ShardGroup
 from ..search.stages import Ranked, Search
 from ..storage.commits import open_manifest
+from ..storage.files import Location
 from ..storage.store import open_store
 from ..storage.vectors import Channels, Vectors
 
@@ -27,42 +30,47 @@ BATCH_QUERIES = 1024
 VERIFIED_TOGETHER = 8  # neighbouring queries tend to share candidates, which a verifier caches
 
 
-class Session(ExitStack):
+class Session:
     """Actors start on first use and stop when the session closes."""
 
     def __init__(
         self,
-        uri: str | os.PathLike[str],
+        uri: Location,
         overrides: Overrides,
         trust_code: bool,
         workers: int | None,
         address: str | None,
     ) -> None:
-        super().__init__()
-        require_positive(workers=workers)
         self.store = open_store(uri)
         self.manifest = open_manifest(self.store)
         self.config = for_queries(self.manifest.config, overrides)
-        self._trust_code, self._workers, self._address = trust_code, workers, address
+        self._trust_code, self._crew = trust_code, Crew(self.config.resources, workers, address)
+
+    def close(self) -> None:
+        """A closed session can start its actors again."""
+        for name in ("shards", "_extractors", "_verifiers"):
+            vars(self).pop(name, None)
+        self._crew.close()
 
     @cached_property
     def shards(self) -> ShardGroup:
-        return self._start("shards", lambda: placement.shards(self.store, self.manifest))
+        return self._crew.enter_context(self._crew.shards(self.store, self.manifest))
+
+    def trainer(self) -> Pool:
+        return self._crew.trainer(self.store, self.config)
 
     @cached_property
-    def _extractors(self) -> Pool:
+    def _extractors(self) -> Extractors:
         require_trust(self.config, self._trust_code)
         require_weights(self.config, self.manifest.model.weights)
-        return self._start(
-            "_extractors",
-            lambda: placement.extractors(self.store, self.config, self._workers, pinned=False),
-        )
+        extractors = self._crew.extractors(self.store, self.config, pinned=False)
+        extractors.pool.warm_up()
+        self.shards  # noqa: B018 - they load while the extractors do
+        return extractors
 
     @cached_property
     def _verifiers(self) -> Pool:
-        return self._start(
-            "_verifiers", lambda: placement.verifiers(self.store, self.config, self._workers)
-        )
+        return self._crew.verifiers(self.store, self.config)
 
     @cached_property
     def _references(self) -> dict[str, np.ndarray]:
@@ -73,50 +81,78 @@ class Session(ExitStack):
             zip(sorted(self.config.channels), references.file.array(self.store), strict=True)
         )
 
+    def identify(self, units: Sequence[Unit]) -> pa.Table:
+        return pa.concat_tables(self._crew.spread(identify, [(unit,) for unit in units]))
+
     def describe(self, units: Sequence[Unit]) -> Iterator[tuple[Vectors, Callable[[], list[Unit]]]]:
         """The units' vectors in order, in batches, each with a way to its readable images."""
-        self._extractors.warm_up()
-        self.shards  # noqa: B018 - they load while the extractors do
-        finished: dict[int, Vectors] = {}
-        first = end = size = 0
-        for position, vectors in self._extractors.map(
-            "describe", [(self.manifest.model, unit) for unit in units]
-        ):
-            finished[position] = vectors
-            while end in finished:
-                size, end = size + len(units[end]), end + 1
-                if end == len(units) or size >= BATCH_QUERIES:
-                    batch = Vectors.join([finished.pop(number) for number in range(first, end)])
-                    yield batch, partial(_single_images, units[first:end], batch.readable)
-                    first, size = end, 0
+        parts: list[Vectors] = []
+        for end, vectors in enumerate(self._vectors(units), 1):
+            parts.append(vectors)
+            if end == len(units) or sum(len(part.rows) for part in parts) >= BATCH_QUERIES:
+                batch = Vectors.join(parts)
+                yield batch, partial(_single_images, units[end - len(parts) : end], batch.readable)
+                parts = []
 
     def rank(
-        self, channels: Channels, images: Callable[[], Sequence[Unit]], chain: Sequence[str], k: int
+        self,
+        channels: Channels,
+        images: Callable[[], Sequence[Unit]],
+        chain: Sequence[str],
+        k: int,
+        exhaustive: bool = False,
     ) -> Ranked:
-        depth = depth_for(chain, self.config, k)
-        search = Search(
-            self.shards, self.config, self._references, self._count_inliers, channels, images, depth
+        shards, depth = (
+            replace(self.shards, exhaustive=exhaustive),
+            depth_for(chain, self.config, k),
         )
-        return run_chain(search, chain)
+        return run_chain(
+            Search(
+                shards, self.config, self._references, self._count_inliers, channels, images, depth
+            ),
+            chain,
+        )
+
+    def _vectors(self, units: Sequence[Unit]) -> Iterator[Vectors]:
+        config, model = self.config, self.manifest.model
+        for precomputed, run in groupby(units, lambda unit: isinstance(unit, Precomputed)):
+            same: list[Any] = list(run)
+            if config.of_vectors and not precomputed:
+                raise DistindexError(
+                    f"{self.store.uri} holds precomputed vectors, so its queries must be vectors "
+                    "too."
+                )
+            if precomputed and not (config.of_vectors and model.projections):
+                yield from map(self._as_stored, same)
+            else:
+                yield from in_order(
+                    self._extractors.map("describe", [(unit, model) for unit in same])
+                )
+
+    def _as_stored(self, unit: Precomputed) -> Vectors:
+        """A vector holds the channels that count, side by side, as `export` writes them."""
+        dims = self.manifest.dims
+        given = unit.vectors({name: dims[name] for name in self.manifest.config.weights})
+        absent = {
+            name: np.zeros((given.readable.sum(), width), np.float16)
+            for name, width in dims.items()
+            if given.channels
+        }
+        return Vectors(given.rows, absent | dict(given.channels))
 
     def _count_inliers(
         self, queries: Sequence[Unit], candidates: Sequence[Any]
     ) -> list[list[int | None]]:
+        if self.config.of_vectors or any(isinstance(query, Precomputed) for query in queries):
+            raise DistindexError("The re-ranker geometric matches images, and cannot take vectors.")
         groups = [
             slice(start, start + VERIFIED_TOGETHER)
             for start in range(0, len(queries), VERIFIED_TOGETHER)
         ]
-        counts = dict(
-            self._verifiers.map(
-                "count_inliers", [(queries[one], candidates[one]) for one in groups]
-            )
-        )
-        return [row for number in range(len(groups)) for row in counts[number]]
-
-    def _start(self, name: str, actors: Callable[[], AbstractContextManager[Any]]) -> Any:
-        self.enter_context(connect(self._address))
-        self.callback(vars(self).pop, name, None)  # so that a closed session can start them again
-        return self.enter_context(actors())
+        calls = [(queries[group], candidates[group]) for group in groups]
+        return [
+            row for rows in in_order(self._verifiers.map("count_inliers", calls)) for row in rows
+        ]
 
 
 def _single_images(units: Sequence[Unit], readable: np.ndarray) -> list[Unit]:

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from ..images.sources import units_of
 from ..keys import key_of
 from ..progress import step
 from ..storage.manifest import Fitted, Model
 from ..training.sampling import Sampled, draw_sample, sample_units
-from .plan import Plan, units_of
+from .plan import Plan
 from .workspace import Task, Workspace, work_file
 
 
@@ -22,10 +23,11 @@ def train_model(plan: Plan, work: Workspace) -> tuple[Model, dict[str, Sampled]]
     if config.reductions:
         projections = _fit(work, "projections", (config.reductions, seed), *sample)
     if len(config.channels) > 1:  # whatever the fusion rule, so that changing it reads no image
-        on_itself = plan.training_sources is plan.collection
+        on_itself = plan.trains_on == "collection"
         references = _fit(
             work, "references", seed, *sample, projections and projections.file, on_itself
         )
+    work.dismiss("trainer")
     model = unreduced.model_copy(update={"projections": projections, "references": references})
     return model, {unit: one for unit, one in sampled.items() if work.has(one.name)}
 
@@ -54,7 +56,7 @@ def _plan_sample(plan: Plan, model: Model) -> tuple[list[Task], dict[str, Sample
         name = work_file(
             key_of("sample", plan.extraction_key, model.identity, unit.key, positions), "parquet"
         )
-        tasks.append(Task(name, len(positions), (model, unit.select(positions), name)))
+        tasks.append(Task(name, len(positions), (unit.select(positions), model, name)))
         sampled[unit.key] = Sampled(positions, name)
     return tasks, sampled
 

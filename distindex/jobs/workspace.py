@@ -1,17 +1,16 @@
 """What a build has finished, and the actors that do the rest.
 
 Each piece of work has a key made of its inputs and settings. It is done if its work file exists, or
-if the committed manifest holds its result. Ray starts only once something is not done.
+if the committed manifest holds its result. Actors start only once something is not done.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ..cluster import placement
-from ..cluster.connect import connect
+from ..cluster.crew import Crew
+from ..cluster.isolation import Extractors
 from ..cluster.pool import Pool
 from ..config import Config
 from ..progress import progress
@@ -33,28 +32,20 @@ class Task:
 
     name: str
     images: int  # that it reads
-    args: tuple[Any, ...]
+    args: tuple[Any, ...]  # a unit first
 
 
-class Workspace(ExitStack):
+class Workspace:
     def __init__(
         self,
         store: Store,
         config: Config,
         previous: Manifest | None,
-        workers: int | None,
-        address: str | None,
-        prepare: Callable[[Pool], None],
+        crew: Crew,
+        prepare: Callable[[Extractors], None] = lambda _: None,
     ) -> None:
         """`prepare` runs once, before the extractors get their first work."""
-        super().__init__()
-        self._store, self._config, self._workers, self._address, self._prepare = (
-            store,
-            config,
-            workers,
-            address,
-            prepare,
-        )
+        self.store, self.crew, self._config, self._prepare = store, crew, config, prepare
         self._files = {entry.name for entry in store.list(WORK)}
         committed = [*dict(previous.model).values(), *previous.segments] if previous else []
         self._committed: dict[str, Any] = {
@@ -62,20 +53,19 @@ class Workspace(ExitStack):
         }
 
     @cached_property
-    def extractors(self) -> Pool:
-        self.enter_context(connect(self._address))
-        pool = self.enter_context(placement.extractors(self._store, self._config, self._workers))
-        self._prepare(pool)
-        return pool
+    def extractors(self) -> Extractors:
+        extractors = self.crew.extractors(self.store, self._config, pinned=True)
+        self._prepare(extractors)
+        return extractors
 
     @cached_property
     def trainer(self) -> Pool:
-        self.enter_context(connect(self._address))
-        return self.enter_context(placement.trainer(self._store, self._config))
+        return self.crew.trainer(self.store, self._config)
 
-    def dismiss_trainer(self) -> None:
-        if "trainer" in vars(self):
-            self.trainer.close()
+    def dismiss(self, role: str) -> None:
+        """End the `trainer` or the `extractors`, if they have started."""
+        if actors := vars(self).pop(role, None):
+            actors.close()
 
     def has(self, name: str) -> bool:
         return name in self._files
@@ -83,11 +73,11 @@ class Workspace(ExitStack):
     def recall(self, key: str, kind: type[Result]) -> Result | None:
         result, name = self._committed.get(key), work_file(key, "json")
         if result is None and self.has(name):
-            result = kind.model_validate_json(self._store.read(name))
-        return result if result and all_present(self._store, result.blobs()) else None
+            result = kind.model_validate_json(self.store.read(name))
+        return result if result and all_present(self.store, result.blobs()) else None
 
     def remember(self, result: Result) -> Result:
-        self._store.create(work_file(result.key, "json"), result.model_dump_json().encode())
+        self.store.create(work_file(result.key, "json"), result.model_dump_json().encode())
         return result
 
     def run(self, title: str, method: str, tasks: Sequence[Task]) -> None:

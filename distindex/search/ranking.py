@@ -1,17 +1,25 @@
 """The best rows for each of a batch of queries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 NO_ROW = -1
 
 
-class Hit(NamedTuple):
+class _Pair(NamedTuple):
     id: str
     score: float
+
+
+class Hit(_Pair):
+    """An id and a score. `columns` holds the kept columns of its row."""
+
+    columns: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class Ranking:
         shape = queries, depth
         return cls(np.full(shape, NO_ROW), np.zeros(shape), np.empty(shape, object))
 
+    def put(self, queries: np.ndarray, found: "Ranking") -> None:
+        self.addresses[queries], self.scores[queries] = found.addresses, found.scores
+        self.ids[queries] = found.ids
+
     def reordered(self, order: np.ndarray) -> "Ranking":
         return Ranking(
             *(np.take_along_axis(one, order, 1) for one in (self.addresses, self.scores, self.ids))
@@ -38,11 +50,12 @@ class Ranking:
         return self.reordered(order[:, :depth])
 
     def hits(self, k: int) -> Iterator[list[Hit]]:
-        for ids, scores in zip(self.ids[:, :k], self.scores[:, :k], strict=True):
-            yield list(map(Hit, ids, scores.tolist()))
+        make = partial(tuple.__new__, Hit)  # a third of the time of Hit's own constructor
+        for ids, scores in zip(self.ids[:, :k].tolist(), self.scores[:, :k].tolist(), strict=True):
+            yield list(map(make, zip(ids, scores, strict=True)))
 
 
-def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+def padded(rows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
     """Lists of addresses as one array, at least one column wide."""
     addresses = np.full((len(rows), max([1, *map(len, rows)])), NO_ROW)
     for query, row in enumerate(rows):

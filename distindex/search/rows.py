@@ -1,84 +1,118 @@
 """The rows of one shard: memory-mapped channels and records, found by address."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from ..storage.manifest import Manifest
-from ..storage.segments import live_rows
+from ..storage.manifest import Manifest, Segment, Slice
+from ..storage.segments import live_rows, read_records
 from ..storage.store import Store
-from ..storage.vectors import Channels
+from ..storage.vectors import ROW_SCHEMA, Channels
+from .kernels import bits_of, pair_cosines, widen
+from .scoring import Queries, Rotation
 
-BLOCK_VALUES = 1 << 22
-MOST_BLOCK_ROWS = 4096
-# With 64-bit offsets, since a shard's ids can pass 2 GiB.
-_RECORDS = pa.schema(
-    {
-        "id": pa.large_string(),
-        "location": pa.large_string(),
-        "row": pa.int64(),
-        "sha256": pa.large_binary(),
-    }
-)
+BLOCK_VALUES = 1 << 19  # what stays in a core's cache
+LEAST_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
 class _Part:
-    first_address: int
-    channels: Channels
+    segment: Segment
     live: np.ndarray
+    channels: dict[str, np.ndarray]
+    records: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # read when first asked for
+
+    def bits(self, name: str, rotation: Rotation | None) -> np.ndarray:
+        if rotation and rotation.key not in self.channels:
+            self.channels[rotation.key] = rotation(self.channels[name])
+        return bits_of(self.channels[rotation.key if rotation else name])
 
 
 class ShardRows:
-    def __init__(self, store: Store, manifest: Manifest, shard: int) -> None:
-        self.dims = manifest.dims
-        first_rows = manifest.first_rows()
-        self._parts, records = [], [_RECORDS.empty_table()]
-        for piece in sorted(manifest.shards[shard], key=lambda piece: (piece.segment, piece.start)):
+    """A position counts the rows that have no tombstone, in the order of their addresses."""
+
+    def __init__(self, store: Store, manifest: Manifest, slices: Sequence[Slice]) -> None:
+        self.dims, self._store = manifest.dims, store
+        first_rows, addresses = manifest.first_rows(), [np.empty(0, np.int64)]
+        self._parts = []
+        for piece in slices:
             segment = manifest.segments[piece.segment]
-            live = live_rows(store, segment)
-            live = live[(piece.start <= live) & (live < piece.stop)]
+            live = live_rows(store, segment, piece)
             channels = {
                 name: np.asarray(blob.array(store)) for name, blob in segment.channels.items()
             }
-            self._parts.append(_Part(first_rows[piece.segment], channels, live))
-            records.append(
-                segment.rows.table(store).select(_RECORDS.names).take(live).cast(_RECORDS)
-            )
-        self.records = pa.concat_tables(records).combine_chunks()
-        self.addresses = np.concatenate(
-            [np.empty(0, np.int64), *(part.first_address + part.live for part in self._parts)]
-        )
-        self._starts = np.cumsum([0, *(len(part.live) for part in self._parts)])
+            self._parts.append(_Part(segment, live, channels))
+            addresses.append(first_rows[piece.segment] + live)
+        self.addresses = np.concatenate(addresses)
+        self._starts = np.cumsum([len(part) for part in addresses])
 
     def __len__(self) -> int:
         return len(self.addresses)
 
     def find(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of `addresses` are here, and at which positions."""
+        if len(self) and self.addresses[-1] - self.addresses[0] + 1 == len(self):
+            positions = addresses - self.addresses[0]
+            return (positions >= 0) & (positions < len(self)), positions
         positions = np.searchsorted(self.addresses, addresses)
         here = positions < len(self)
         here[here] = self.addresses[positions[here]] == addresses[here]
         return here, positions
 
-    def channels(self, positions: np.ndarray, names: Collection[str]) -> Channels:
+    def channels(self, positions: np.ndarray, names: Sequence[str]) -> Channels:
         values = {name: np.empty((len(positions), self.dims[name]), np.float16) for name in names}
-        owners = np.searchsorted(self._starts, positions, "right") - 1
-        for number in np.unique(owners):
-            part, chosen = self._parts[number], owners == number
-            rows = part.live[positions[chosen] - self._starts[number]]
+        for part, slots, rows in self._by_part(positions):
             for name in names:
-                values[name][chosen] = part.channels[name][rows]
+                values[name][slots] = part.channels[name][rows]
         return values
 
+    def records(self, positions: np.ndarray, columns: Sequence[str]) -> pa.Table:
+        tables, order = [ROW_SCHEMA.empty_table().select(columns)], np.empty(len(positions), int)
+        for part, slots, rows in self._by_part(positions):
+            if unread := [name for name in columns if name not in part.records]:
+                table = read_records(self._store, part.segment, unread).combine_chunks()
+                part.records.update(zip(unread, table.columns, strict=True))
+            order[slots] = sum(map(len, tables)) + np.arange(len(rows))
+            tables.append(pa.table({name: part.records[name].take(rows) for name in columns}))
+        return pa.concat_tables(tables).take(order)
+
+    def scores(self, queries: Queries, askers: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The exact score of each pair of a query's number and a position."""
+        scores = np.empty(len(positions))
+        asking = {name: bits_of(queries.channels[name]) for name in queries.weights}
+        for part, slots, rows in self._by_part(positions):
+            own, cosines = askers[slots], np.empty((len(asking), len(rows)))
+            for (name, values), out in zip(asking.items(), cosines, strict=True):
+                pair_cosines(values, own, part.bits(name, queries.rotations.get(name)), rows, out)
+            scores[slots] = queries.combine(cosines, own)
+        return scores
+
     def blocks(
-        self, names: Collection[str], positions: np.ndarray | None = None
-    ) -> Iterator[tuple[np.ndarray, Channels]]:
-        """`positions`, or all, with their channels, a bounded number at a time."""
-        positions = np.arange(len(self)) if positions is None else positions
-        size = min(max(BLOCK_VALUES // sum(self.dims[name] for name in names), 1), MOST_BLOCK_ROWS)
-        for start in range(0, len(positions), size):
-            block = positions[start : start + size]
-            yield block, self.channels(block, names)
+        self,
+        dims: Mapping[str, int],
+        rotations: Mapping[str, Rotation] | None = None,
+        first: int = 0,
+        most_rows: int = 1 << 16,
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """From position `first` on: a block's own first position, and float32 [rows, all dims]."""
+        width = sum(dims.values())
+        size = max(min(BLOCK_VALUES // width, most_rows), LEAST_BLOCK_ROWS)
+        for part, start in zip(self._parts, self._starts, strict=False):
+            for offset in range(max(first - start, 0), len(part.live), size):
+                rows = part.live[offset : offset + size]
+                block, column = np.empty((len(rows), width), np.float32), 0
+                for name, count in dims.items():
+                    widen(part.bits(name, (rotations or {}).get(name)), rows, block, column, count)
+                    column += count
+                yield start + offset, block
+
+    def _by_part(self, positions: np.ndarray) -> Iterator[tuple[_Part, np.ndarray, np.ndarray]]:
+        """Each part that holds some of `positions`, which those are, and their rows in it."""
+        order = np.argsort(positions)  # reading memory in order is faster, too
+        rising = positions[order]
+        cuts = np.searchsorted(rising, self._starts)
+        for number in np.flatnonzero(np.diff(cuts)):
+            part, own = self._parts[number], slice(cuts[number], cuts[number + 1])
+            yield part, order[own], part.live[rising[own] - self._starts[number]]

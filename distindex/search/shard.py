@@ -4,8 +4,8 @@ Rows are named by their address in the whole index. A shard answers for those th
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+import faiss
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
@@ -13,12 +13,14 @@ from threadpoolctl import threadpool_limits
 from ..storage.manifest import Manifest
 from ..storage.store import Store
 from ..storage.vectors import Channels
-from .faiss_index import FaissIndex
+from .approximate import ApproximateIndex
+from .counting import Limits, Tiers
+from .flat import FlatIndex, flat_index
 from .rows import ShardRows
+from .scan import ERROR, count_above, scan_top
 from .scoring import Queries, best_of
 
-# Widening a row to float64 costs about as much as scoring it against this many queries.
-SCORING_GROUP = 16
+Candidates = tuple[np.ndarray, np.ndarray]  # scores and addresses, [queries, at most k], best first
 
 
 class Shard:
@@ -26,63 +28,68 @@ class Shard:
         self, store: Store, manifest: Manifest, number: int, gpu: bool, threads: int
     ) -> None:
         threadpool_limits(threads)
-        self._rows, self._gpu = ShardRows(store, manifest, number), gpu
-        self._indexes: dict[tuple[str, ...], FaissIndex] = {}
+        self._store, self._manifest, self._number = store, manifest, number
+        self._rows = ShardRows(store, manifest, manifest.shards[number])
+        self._gpu = gpu and faiss.get_num_gpus() > 0
+        self._flat: dict[tuple[str, ...], FlatIndex | None] = {}
+        self._approximate: dict[int, ApproximateIndex] = {}
 
-    def index(self, channels: Sequence[str]) -> FaissIndex:
-        """Each set of channels that is searched gets its own, on first use."""
-        names = tuple(channels)
-        if names not in self._indexes:
-            self._indexes[names] = FaissIndex(self._rows, names, self._gpu)
-        return self._indexes[names]
+    def flat(self, names: tuple[str, ...]) -> FlatIndex | None:
+        """Built on first use: on a GPU for any channels, on a CPU for the config's own spaces."""
+        if names not in self._flat:
+            own = names in map(tuple, self._manifest.config.spaces) and not self._manifest.indexes
+            dims = {name: self._rows.dims[name] for name in names}
+            self._flat[names] = (
+                flat_index(self._rows, dims, self._gpu) if own or self._gpu else None
+            )
+        return self._flat[names]
 
-    def top(self, queries: Queries, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Upper bounds of scores, and addresses, [queries, at most k]. No other row is above."""
-        k, index = min(k, len(self._rows)), self.index(list(queries.weights))
-        if 0 < k <= index.max_k and not queries.product:
-            scores, positions = index.search(queries, k)
-            return scores + index.error, self._rows.addresses[positions]
-        scores, positions = np.empty((len(queries), 0)), np.empty((len(queries), 0), int)
-        for block, channels in self._rows.blocks(queries.weights):
-            found = queries.scores(channels), np.tile(block, (len(queries), 1))
-            scores, positions = best_of([(scores, positions), found], k)
-        return scores, self._rows.addresses[positions]
+    def top(self, queries: Queries, k: int, scan: bool) -> Candidates:
+        """The scores are upper bounds, and no other row is above the last."""
+        k = min(k, len(self._rows))
+        index = None if scan or queries.product else self.flat(tuple(queries.weights))
+        if index and 0 < k <= index.max_k:
+            (scores, positions), error = index.search(queries, k), index.error
+        else:
+            (scores, positions), error = scan_top(self._rows, queries, k), ERROR
+        return scores + error, self._rows.addresses[positions]
+
+    def propose(self, queries: Queries, k: int, index: int, parameters: str) -> Candidates:
+        """From the manifest's approximate index of that number, and the rows added since."""
+        approximate = self._approximate_index(index)
+        lists = [approximate.search(queries, k, parameters)] if approximate.covered else []
+        if approximate.covered < len(self._rows) or not lists:
+            scores, positions = scan_top(self._rows, queries, k, approximate.covered)
+            lists.append((scores, self._rows.addresses[positions]))
+        return best_of(lists, k)
+
+    def ladder(self, index: int) -> list[str]:
+        return self._approximate_index(index).ladder(self._manifest.indexes[index].factory)
 
     def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray:
         """Exact scores for `addresses` [queries, n], and -inf for rows that are not here."""
         here, positions = self._rows.find(addresses)
         scores = np.full(addresses.shape, -np.inf)
-        for start in range(0, len(queries), SCORING_GROUP):
-            group = slice(start, start + SCORING_GROUP)
-            distinct, slots = np.unique(positions[group][here[group]], return_inverse=True)
-            if len(distinct):
-                blocks = self._rows.blocks(queries.weights, distinct)
-                table = np.hstack([queries[group].scores(channels) for _, channels in blocks])
-                scores[group][here[group]] = table[np.nonzero(here[group])[0], slots]
+        scores[here] = self._rows.scores(queries, np.nonzero(here)[0], positions[here])
         return scores
 
-    def count_above(self, queries: Queries, scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """How many rows rank before each of `scores` [queries, n]. Ties go to smaller `ids`."""
-        counts, own_ids = np.zeros(scores.shape, np.int64), self._rows.records["id"]
-        wide = {name: values.astype(np.float64) for name, values in queries.channels.items()}
-        queries, lowest = replace(queries, channels=wide), scores.min(1, keepdims=True)
-        for block, channels in self._rows.blocks(queries.weights):
-            found = queries.scores(channels)
-            relevant = found >= lowest
-            for query in np.flatnonzero(relevant.any(1)):
-                columns = np.flatnonzero(relevant[query])
-                rivals, limits = found[query, columns], scores[query, :, None]
-                counts[query] += (rivals > limits).sum(1)
-                for slot, rival in zip(*np.nonzero(rivals == limits), strict=True):
-                    counts[query, slot] += own_ids[block[columns[rival]]].as_py() < ids[query, slot]
-        return counts
+    def count_above(self, queries: Queries, limits: Limits, tiers: Tiers) -> np.ndarray:
+        return count_above(self._rows, queries, limits, tiers.of(self._rows.addresses), tiers.count)
 
     def records(self, addresses: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray, pa.Table]:
-        """Which of `addresses` [n] are here, and their id, location, row or sha256."""
+        """Which of `addresses` [n] are here, and these columns of their rows."""
         here, positions = self._rows.find(addresses)
-        return here, self._rows.records.select(columns).take(positions[here])
+        return here, self._rows.records(positions[here], columns)
 
     def channels(self, addresses: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, Channels]:
         """Which of `addresses` [n] are here, and their stored channels."""
         here, positions = self._rows.find(addresses)
         return here, self._rows.channels(positions[here], names)
+
+    def _approximate_index(self, index: int) -> ApproximateIndex:
+        if index not in self._approximate:
+            stored = self._manifest.indexes[index].files[self._number]
+            self._approximate[index] = ApproximateIndex(
+                self._store, self._manifest, self._number, stored, self._rows
+            )
+        return self._approximate[index]

@@ -1,6 +1,6 @@
-"""The shards of an index as one, with results that do not depend on how many there are."""
+"""The shards of an index as one, with exact results that do not depend on how many there are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..storage.manifest import Approximation, Effort
+from ..storage.segments import RECORD_COLUMNS
 from ..storage.vectors import Channels
+from .counting import Limits, Tiers
 from .ranking import NO_ROW, Ranking
 from .scoring import Queries, best_of
 
 SHORTLIST_MARGIN = 16
 SHORTLIST_GROWTH = 4
-BATCH_CANDIDATES = 1 << 20
+BATCH_CANDIDATES = 1 << 21
 MOST_BATCH_QUERIES = 4096
 
 
@@ -22,51 +25,82 @@ MOST_BATCH_QUERIES = 4096
 class ShardGroup:
     ask_all: Callable[..., list[Any]]  # (name of a `Shard` method, *args) -> each shard's answer
     images: int
+    indexes: Sequence[Approximation] = ()
+    exhaustive: bool = False  # use no FAISS index, but score every row
 
     def search(self, queries: Queries, k: int) -> Ranking:
-        """The exact top k, best first and ties by id.
+        """The top k, best first and ties by id: one global shortlist, re-scored exactly.
 
-        One global shortlist is re-scored from the stored values. Where a row outside it could still
-        reach the k-th score, as among many duplicates, the query is repeated with a longer one.
+        Without an approximate index, a query whose k-th score a row outside the shortlist could
+        reach, as among many duplicates, is repeated with a longer one.
         """
         k = min(k, self.images)
         best = Ranking.empty(len(queries), k)
         unsettled = np.arange(len(queries) if k else 0)
+        if route := self._route(queries, k):
+            number, effort = route
+            for batch in _batches(unsettled, effort.shortlist):
+                addresses = self.propose(
+                    queries[batch], number, effort.parameters, effort.shortlist
+                )
+                full = (addresses != NO_ROW).sum(1) >= min(effort.k + 1, self.images)
+                if full.any():
+                    best.put(batch[full], self.rank(queries[batch[full]], addresses[full], k))
+            unsettled = unsettled[best.addresses[unsettled, -1:].ravel() == NO_ROW]
         length = k + k // 8 + SHORTLIST_MARGIN
         while len(unsettled):
             repeat = []
             for batch in _batches(unsettled, length):
-                bounds, addresses = best_of(self.ask_all("top", queries[batch], length), length)
-                found = self.rank(queries[batch], addresses, k)
-                best.addresses[batch], best.scores[batch], best.ids[batch] = (
-                    found.addresses,
-                    found.scores,
-                    found.ids,
-                )
+                found = self.ask_all("top", queries[batch], length, self.exhaustive)
+                bounds, addresses = best_of(found, length)
+                best.put(batch, self.rank(queries[batch], addresses, k))
                 repeat.append(
-                    batch[(found.scores[:, -1] <= bounds[:, -1]) & (length < self.images)]
+                    batch[(best.scores[batch, -1] <= bounds[:, -1]) & (length < self.images)]
                 )
             unsettled, length = np.concatenate(repeat), length * SHORTLIST_GROWTH
         return best
 
+    def propose(self, queries: Queries, index: int, parameters: str, length: int) -> np.ndarray:
+        """An approximate index's shortlist [queries, at most length], best first by its scores."""
+        return best_of(self.ask_all("propose", queries, length, index, parameters), length)[1]
+
     def rank(self, queries: Queries, addresses: np.ndarray, k: int) -> Ranking:
         """The best k of each query's candidates, of which k or more are not NO_ROW."""
         scores = self.score(queries, addresses)
-        ids, id_ranks = self._ids_and_ranks(addresses)
-        return Ranking(addresses, scores, ids).reordered(np.lexsort((id_ranks, -scores))[:, :k])
+        order = np.argsort(-scores, axis=1)
+        scores = np.take_along_axis(scores, order, 1)
+        contenders = int((scores >= scores[:, k - 1 : k]).sum(1).max())  # only these need their ids
+        addresses, scores = (
+            np.take_along_axis(addresses, order[:, :contenders], 1),
+            scores[:, :contenders],
+        )
+        ids, numbers = self._sorted_ids(addresses)
+        order = np.broadcast_to(np.arange(k), (len(scores), k)).copy()
+        tied = (scores[:, 1:] == scores[:, :-1]).any(1)
+        order[tied] = np.lexsort((numbers[tied], -scores[tied]))[:, :k]
+        return Ranking(addresses, scores, ids[numbers]).reordered(order)
 
     def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray:
-        return np.max(self.ask_all("score", queries, addresses), 0)
+        return np.maximum.reduce(self.ask_all("score", queries, addresses))
 
-    def count_above(self, queries: Queries, scores: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        return np.sum(self.ask_all("count_above", queries, scores, ids), 0)
+    def places(self, queries: Queries, addresses: np.ndarray, tiers: Tiers = Tiers()) -> np.ndarray:
+        """[queries, n, tiers]: how many rows rank before each of `addresses` [queries, n]."""
+        if (addresses == NO_ROW).all():
+            return np.zeros((*addresses.shape, tiers.count), int)
+        scores = np.where(addresses == NO_ROW, np.inf, self.score(queries, addresses))
+        ids, numbers = self._sorted_ids(addresses)
+        order = np.lexsort((-numbers, scores))
+        limits = Limits(
+            np.take_along_axis(scores, order, 1), np.take_along_axis(numbers, order, 1), ids
+        )
+        counts = np.sum(self.ask_all("count_above", queries, limits, tiers), 0)
+        return np.take_along_axis(counts, np.argsort(order)[..., None], 1)
 
     def ids(self, addresses: np.ndarray) -> np.ndarray:
-        return self._ids_and_ranks(addresses)[0]
+        ids, numbers = self._sorted_ids(addresses)
+        return ids[numbers]
 
-    def records(
-        self, addresses: np.ndarray, columns: Sequence[str] = ("id", "location", "row", "sha256")
-    ) -> pa.Table:
+    def records(self, addresses: np.ndarray, columns: Sequence[str] = RECORD_COLUMNS) -> pa.Table:
         masks, tables = zip(*self.ask_all("records", addresses, columns), strict=True)
         return pa.concat_tables(tables).take(_original_order(masks))
 
@@ -75,18 +109,28 @@ class ShardGroup:
         order = _original_order(masks)
         return {name: np.concatenate([part[name] for part in parts])[order] for name in names}
 
-    def _ids_and_ranks(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Ids, and numbers that sort as they do. Padding gets some row's."""
-        distinct, slots = np.unique(
-            np.where(addresses == NO_ROW, addresses.max(), addresses), return_inverse=True
-        )
-        ids = self.records(distinct, ["id"])["id"]
-        return ids.to_numpy()[slots], pc.rank(ids).to_numpy()[slots]
+    def _route(self, queries: Queries, k: int) -> tuple[int, Effort] | None:
+        """An approximate index serves only the weights and the depths that it was tuned for."""
+        for number, index in enumerate(() if self.exhaustive else self.indexes):
+            for effort in index.efforts if queries.are_in(index.space) else ():
+                if k <= effort.k:
+                    return number, effort
+        return None
+
+    def _sorted_ids(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct ids in order, and each address's number in them. Padding gets some row's."""
+        filled = np.where(addresses == NO_ROW, addresses.max(), addresses)
+        distinct, slots = np.unique(filled, return_inverse=True)
+        ids = self.records(distinct, ["id"])["id"].combine_chunks()
+        order = pc.sort_indices(ids).to_numpy()
+        numbers = np.empty(len(order), int)
+        numbers[order] = np.arange(len(order))
+        return ids.take(order).to_numpy(zero_copy_only=False), numbers[slots]
 
 
-def _batches(queries: np.ndarray, length: int) -> list[np.ndarray]:
+def _batches(queries: np.ndarray, length: int) -> Iterator[np.ndarray]:
     size = min(max(BATCH_CANDIDATES // length, 1), MOST_BATCH_QUERIES)
-    return [queries[start : start + size] for start in range(0, len(queries), size)]
+    return (queries[start : start + size] for start in range(0, len(queries), size))
 
 
 def _original_order(masks: Sequence[np.ndarray]) -> np.ndarray:

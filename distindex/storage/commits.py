@@ -6,10 +6,10 @@ import time
 from itertools import pairwise
 
 from ..errors import DistindexError
-from ..images.listing import INDEX_MARKER
 from .blobs import DATA
+from .files import Entry
 from .manifest import FORMAT, Manifest
-from .store import Entry, Store
+from .store import INDEX_MARKER, Store
 
 MANIFESTS = "manifests"
 WORK = "work"
@@ -42,7 +42,7 @@ def latest_manifest(store: Store) -> Manifest | None:
 def open_manifest(store: Store) -> Manifest:
     if manifest := latest_manifest(store):
         return manifest
-    if any(entry.name == INDEX_MARKER for entry in store.list("")):
+    if store.is_index:
         raise DistindexError(
             f"The build of {store.uri} has not finished. Run it again to continue."
         )
@@ -66,11 +66,17 @@ def clear_up(store: Store, now: float | None = None) -> None:
     manifests = sorted(filter(_MANIFEST.fullmatch, written))
     expired = {old for old, new in pairwise(manifests) if written[new] < cutoff}
     needed = set(manifests) - expired
-    needed |= {blob.name for name in needed for blob in _read(store, name).blobs()}
-    for name in sorted(written.keys() - needed, reverse=True):  # names before the data they name
-        finished = name.startswith(WORK) and written[name] <= written[manifests[-1]]
-        if finished or written[name] < cutoff:
-            store.delete(name)
+    doomed = {
+        name
+        for name in written.keys() - needed
+        if written[name] < cutoff
+        or (name.startswith(WORK) and written[name] <= written[manifests[-1]])
+    }
+    for name in sorted(needed):
+        if any(one.startswith(DATA) for one in doomed):  # else many manifests need not be read
+            doomed -= {blob.name for blob in _read(store, name).blobs()}
+    for name in sorted(doomed, reverse=True):  # names before the data they name
+        store.delete(name)
 
 
 def _own_files(store: Store) -> list[Entry]:

@@ -8,7 +8,9 @@ from typing import Literal
 from ..config import Config, Frozen
 from .blobs import Blob
 
-FORMAT = 1
+FORMAT = 2  # its new fields have defaults, so that format 1 reads as it is
+
+Role = Literal["train", "distractors", "collection"]
 
 
 class Fitted(Frozen):
@@ -38,15 +40,25 @@ class Model(Frozen):
 
 
 class Training(Frozen):
-    role: Literal["train", "distractors", "collection"]
+    role: Role
     sources: list[str]
     images: int
+
+    @property
+    def description(self) -> str:
+        role = {
+            "train": "--train",
+            "distractors": "the distractors",
+            "collection": "the collection itself",
+        }[self.role]
+        return f"{self.images:,} images of {role} ({', '.join(self.sources)})"
 
 
 class SourceEntry(Frozen):
     name: str
     location: str
     distractor: bool
+    id_column: str | None = None  # empty where file and row name the images; None if no table does
 
 
 class Segment(Frozen):
@@ -56,8 +68,9 @@ class Segment(Frozen):
     dims: dict[str, int]
     rows: Blob
     channels: dict[str, Blob]
-    skipped_count: int
-    skipped: Blob | None
+    id_range: tuple[str, str] | None = None  # the least and the greatest
+    skipped_count: int = 0
+    skipped: Blob | None = None
     removed_count: int = 0
     removed: Blob | None = None  # tombstones: int64 row numbers
 
@@ -74,6 +87,38 @@ class Slice(Frozen):
     start: int
     stop: int
 
+    @property
+    def length(self) -> int:
+        return self.stop - self.start
+
+
+class FaissFile(Frozen):
+    file: Blob
+    slices: int  # how many of its shard's it covers, from the first
+
+
+class Effort(Frozen):
+    """What a search for up to `k` results asks of an approximate index."""
+
+    k: int
+    parameters: str
+    shortlist: int
+    recall: float
+
+
+class Approximation(Frozen):
+    """The approximate FAISS index of one space."""
+
+    space: dict[str, float]
+    factory: str
+    trained: Blob
+    files: list[FaissFile]  # for each shard
+    efforts: list[Effort]  # by rising k
+    changes: int = 0  # rows added or removed since it was tuned
+
+    def blobs(self) -> list[Blob]:
+        return [self.trained, *(one.file for one in self.files)]
+
 
 class Manifest(Frozen):
     format: int = FORMAT
@@ -86,7 +131,13 @@ class Manifest(Frozen):
     training: Training | None
     sources: list[SourceEntry]
     segments: list[Segment]
-    shards: list[list[Slice]]
+    shards: list[list[Slice]]  # each in the order of its addresses
+    indexes: list[Approximation] = []  # none if search is exact
+    kept_columns: list[str] = []
+    removals: list[Blob] = []  # the id, stamp and sha256 of the images that were removed
+    borrowed_model: bool = False  # from another index
+    updated: bool = False  # by add or remove, since the build
+    timings: dict[str, float] = {}  # seconds for each stage of the build
 
     @property
     def images(self) -> int:
@@ -97,31 +148,47 @@ class Manifest(Frozen):
         return sum(segment.skipped_count for segment in self.segments)
 
     @property
+    def index_type(self) -> str:
+        return " and ".join(dict.fromkeys(index.factory for index in self.indexes)) or "Flat"
+
+    @property
+    def distractors(self) -> set[str]:
+        return {source.name for source in self.sources if source.distractor}
+
+    @property
     def dims(self) -> dict[str, int]:
-        return next(segment.dims for segment in self.segments if segment.length)
+        return next(segment.dims for segment in self.segments if segment.dims)
 
     def first_rows(self) -> list[int]:
         """A row's address is its position among the rows of all segments, laid end to end."""
-        return _first_rows(self.segments)
+        return list(accumulate((segment.length for segment in self.segments), initial=0))
 
     def blobs(self) -> Iterator[Blob]:
         yield from self.model.blobs()
-        for segment in self.segments:
-            yield from segment.blobs()
+        yield from self.removals
+        yield from (blob for segment in self.segments for blob in segment.blobs())
+        yield from (blob for index in self.indexes for blob in index.blobs())
 
 
-def _first_rows(segments: Sequence[Segment]) -> list[int]:
-    return list(accumulate((segment.length for segment in segments), initial=0))
+def whole_slices(segments: Sequence[Segment], first: int = 0) -> list[Slice]:
+    numbered = enumerate(segments, first)
+    return [
+        Slice(segment=number, start=0, stop=one.length) for number, one in numbered if one.length
+    ]
 
 
-def split_into_shards(segments: Sequence[Segment], count: int) -> list[list[Slice]]:
+def split_slices(slices: Sequence[Slice], count: int) -> list[list[Slice]]:
     """Equal runs of rows. Shards only point into segments, so a new count moves no data."""
-    firsts = _first_rows(segments)
+    firsts = list(accumulate((piece.length for piece in slices), initial=0))
     cuts = [firsts[-1] * shard // count for shard in range(count + 1)]
     return [
         [
-            Slice(segment=number, start=max(low, first) - first, stop=min(high, end) - first)
-            for number, (first, end) in enumerate(pairwise(firsts))
+            Slice(
+                segment=piece.segment,
+                start=piece.start + max(low - first, 0),
+                stop=piece.start + min(high, end) - first,
+            )
+            for piece, (first, end) in zip(slices, pairwise(firsts), strict=True)
             if max(low, first) < min(high, end)
         ]
         for low, high in pairwise(cuts)

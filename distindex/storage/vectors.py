@@ -12,12 +12,31 @@ ROW_SCHEMA = pa.schema(
     {
         "id": pa.string(),
         "location": pa.string(),
-        "row": pa.int64(),
+        "row": pa.int64(),  # in a Parquet or .npy file, or the offset in a tar
         "sha256": pa.binary(),
+        "stamp": pa.int64(),  # changes when the file does
+        "kept": pa.string(),  # the kept columns, as a JSON object
         "reason": pa.string(),  # why the image was skipped, else null
     }
 )
+CHANNEL = "channel:"
 Channels = Mapping[str, np.ndarray]
+
+
+def as_rows(table: pa.Table, names: Sequence[str] = ROW_SCHEMA.names) -> pa.Table:
+    """These columns of ROW_SCHEMA, null where the table lacks them."""
+    schema = pa.schema(map(ROW_SCHEMA.field, names))
+    columns = [
+        table[name] if name in table.column_names else pa.nulls(len(table)) for name in names
+    ]
+    return pa.table(columns, names=list(names)).cast(schema)
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    """As float16. Zero rows stay zero."""
+    values = np.asarray(values, np.float64)
+    lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
+    return (values / np.where(lengths, lengths, 1)[:, None]).astype(np.float16)
 
 
 @dataclass(frozen=True)
@@ -55,7 +74,7 @@ class Vectors:
             column = pa.Array.from_buffers(
                 pa.binary(spread[0].nbytes), len(table), [None, pa.py_buffer(spread)]
             )
-            table = table.append_column(f"channel:{name}", column)
+            table = table.append_column(CHANNEL + name, column)
         buffer = io.BytesIO()
         pq.write_table(
             table,
@@ -73,10 +92,10 @@ class Vectors:
             use_threads=False
         )
         channels = {}
-        for name in table.column_names[len(ROW_SCHEMA) :]:
+        for name in (name for name in table.column_names if name.startswith(CHANNEL)):
             column = table[name].filter(table["reason"].is_null()).combine_chunks()
             shape = len(column), column.type.byte_width // 2
-            channels[name.removeprefix("channel:")] = np.ndarray(
+            channels[name.removeprefix(CHANNEL)] = np.ndarray(
                 shape, np.float16, column.buffers()[1], column.offset * column.type.byte_width
             )
-        return cls(table.select(ROW_SCHEMA.names), channels)
+        return cls(as_rows(table), channels)

@@ -5,10 +5,8 @@ import torch
 from torch.nn.functional import normalize
 
 from ..features.projection import Projection
+from .enough import WHITENING_RAMP
 
-# Whitening a sample close to its rank puts all of its images equally far apart, so whitening
-# rises from none to the full setting between these numbers of samples for each kept dimension.
-WHITENING_RAMP = (1, 4)
 # The centre is drawn towards zero as if by this many more samples. Otherwise a lone image would
 # be its own centre and vanish, and two would point in opposite directions.
 CENTRE_PRIOR = 4

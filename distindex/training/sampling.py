@@ -23,6 +23,8 @@ def draw_sample(
     units: Sequence[SourceUnit], images: int, seed: int
 ) -> list[tuple[SourceUnit, list[int]]]:
     """Up to `images` images, as units in their own order, each with its rising positions."""
+    if not units:
+        return []
     random = np.random.default_rng(seed)
     order = random.permutation(len(units))
     lengths = np.array([len(unit) for unit in units])

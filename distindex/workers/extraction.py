@@ -7,6 +7,8 @@ They may overlap: one unit is read and decoded while another has the device.
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,21 +16,24 @@ import safetensors.torch
 import torch
 from torch.nn.functional import normalize
 
-from ..config import Config
+from ..config import VECTOR, Config
 from ..errors import DistindexError
 from ..features.assembly import network_extractors
 from ..features.extractor import Extractor
 from ..features.fisher import FisherExtractor
 from ..features.projection import Projection
+from ..images.identity import identify
 from ..images.loader import Loader
-from ..images.records import SourceUnit, Unit
+from ..images.precomputed import Precomputed
+from ..images.records import Unit
 from ..storage.manifest import Model, Segment
 from ..storage.segments import write_segment
 from ..storage.store import Store
-from ..storage.tensors import read_projections, read_vocabularies
 from ..storage.vectors import ROW_SCHEMA, Vectors
 from ..training.sampling import Sampled
+from ..training.tensors import read_projections, read_vocabularies
 from .device import use_device
+from .memory import MemoryGuard
 
 
 class ExtractionWorker:
@@ -41,13 +46,30 @@ class ExtractionWorker:
         self._fisher = FisherExtractor(config, self._device)
         self._extractors: list[Extractor] = [self._fisher] if config.samplers else []
         self._extractors += network_extractors(config, self._device)
+        self._vector_dims = {VECTOR: config.vectors.dims} if config.vectors.dims else None
+        self._memory = MemoryGuard()
         self._model: Model | None = None
         self._projections: dict[str, Projection] = {}
 
     def unreadable(self, unit: Unit) -> list[str]:
         """The id of each image that cannot be read, with the reason."""
-        rows = [image.row for image in self._loader.load(unit.read(), [], long_side=1)]
-        return [f"{row['id']}: {row['reason']}" for row in rows if "reason" in row]
+        if isinstance(unit, Precomputed):
+            rows = unit.vectors().rows.to_pylist()
+        else:
+            rows = [image.row for image in self._loader.load(unit.read(), [], long_side=1)]
+        return [f"{row['id']}: {row['reason']}" for row in rows if row.get("reason")]
+
+    def identify(self, unit: Unit) -> pa.Table:
+        return identify(unit)
+
+    def rehearse(self, unit: Unit) -> None:
+        """Do all that describing does and that needs no model, to see if this process survives."""
+        for extractor, images in zip(self._extractors, self._load(unit)[1], strict=False):
+            with self._device_lock, torch.inference_mode():
+                if extractor is self._fisher:
+                    self._fisher.sample_descriptors(images, 1, [0])
+                else:
+                    extractor.extract(images)
 
     def sample_descriptors(
         self, unit: Unit, per_image: int, seed: Sequence[int], name: str
@@ -57,48 +79,60 @@ class ExtractionWorker:
         loaded = self._loader.load(unit.read(), [fisher.prepare], fisher.long_side)
         images = [image.prepared[0] for image in loaded if image.prepared]
         with self._device_lock:
-            sample = fisher.sample_descriptors(images, per_image, seed)
-        self._store.create(name, safetensors.torch.save(sample))
+            sample = self._memory.in_batches(
+                partial(fisher.sample_descriptors, per_image=per_image, seed=seed), images
+            )
+        self._store.create(name, safetensors.torch.save(dict(sample)))
 
-    def describe(self, model: Model, unit: Unit) -> Vectors:
-        extractors = self._extractors
-        long_side = max(extractor.long_side for extractor in extractors)
-        loaded = list(
-            self._loader.load(unit.read(), [one.prepare for one in extractors], long_side)
-        )
-        rows = pa.Table.from_pylist([image.row for image in loaded], ROW_SCHEMA)
-        readable = [image.prepared for image in loaded if image.prepared]
-        if not readable:
+    def describe(self, unit: Unit, model: Model) -> Vectors:
+        if isinstance(unit, Precomputed):
+            vectors = unit.vectors(self._vector_dims)
+            return vectors if unit.is_reduced else self._projected(vectors, model)
+        rows, prepared = self._load(unit)
+        if not prepared:
             return Vectors(rows, {})
         channels: dict[str, torch.Tensor] = {}
         with self._using(model):
-            for number, extractor in enumerate(extractors):
-                channels |= extractor.extract([prepared[number] for prepared in readable])
-            return Vectors(rows, self._reduced(self._normalised(channels, len(readable))))
+            for extractor, images in zip(self._extractors, prepared, strict=True):
+                channels |= self._memory.in_batches(extractor.extract, images)
+            return Vectors(rows, self._reduced(self._normalised(channels, len(prepared[0]))))
 
     def write_vectors(
-        self, model: Model, unit: SourceUnit, name: str, sampled: Sampled | None = None
+        self, unit: Unit, model: Model, name: str, sampled: Sampled | None = None
     ) -> None:
         """Images that were described for training are only reduced, not read again."""
         if sampled is None:
-            self._store.create(name, self.describe(model, unit).to_parquet())
+            self._store.create(name, self.describe(unit, model).to_parquet())
             return
-        known = Vectors.from_parquet(self._store.read(sampled.name))
-        with self._using(model):
-            channels = {
-                name: torch.tensor(values, device=self._device)
-                for name, values in known.channels.items()
-            }
-            parts = [Vectors(known.rows, self._reduced(channels))]
+        parts = [self._projected(Vectors.from_parquet(self._store.read(sampled.name)), model)]
         others = np.delete(np.arange(len(unit)), sampled.positions).tolist()
         if others:
-            parts.append(self.describe(model, unit.select(others)))
+            parts.append(self.describe(unit.select(others), model))
         vectors = Vectors.join(parts).take(np.argsort([*sampled.positions, *others]))
         self._store.create(name, vectors.to_parquet())
 
     def pack_segment(self, key: str, source: str, names: Sequence[str]) -> Segment:
         vectors = Vectors.join([Vectors.from_parquet(self._store.read(name)) for name in names])
         return write_segment(self._store, key, source, vectors)
+
+    def _load(self, unit: Unit) -> tuple[pa.Table, list[Sequence[Any]]]:
+        """All rows, and for each extractor the readable images, if there are any."""
+        preparers = [extractor.prepare for extractor in self._extractors]
+        long_side = max((extractor.long_side for extractor in self._extractors), default=1)
+        loaded = list(self._loader.load(unit.read(), preparers, long_side))
+        readable = [image.prepared for image in loaded if image.prepared]
+        rows = pa.Table.from_pylist([image.row for image in loaded], ROW_SCHEMA)
+        return rows, [list(images) for images in zip(*readable, strict=True)]
+
+    def _projected(self, whole: Vectors, model: Model) -> Vectors:
+        if not model.projections:
+            return whole
+        with self._using(model):
+            channels = {
+                name: torch.tensor(values, device=self._device)
+                for name, values in whole.channels.items()
+            }
+            return Vectors(whole.rows, self._reduced(channels))
 
     @contextmanager
     def _using(self, model: Model) -> Iterator[None]:

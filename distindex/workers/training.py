@@ -16,11 +16,11 @@ from ..features.vocabulary import Vocabulary
 from ..storage.blobs import Blob, write_array
 from ..storage.manifest import Manifest
 from ..storage.store import Store
-from ..storage.tensors import read_projections, write_projections, write_vocabularies
 from ..storage.vectors import Channels, Vectors
 from ..training.classifier import class_accuracy, label_map, random_splits
 from ..training.pca import fit_projection
 from ..training.references import reference_curves
+from ..training.tensors import read_projections, write_projections, write_vocabularies
 from ..training.vocabulary import fit_vocabulary
 from .device import use_device
 
@@ -63,6 +63,12 @@ class TrainingWorker:
             vectors = reduce[channel](vectors) if channel in reduce else vectors
             curves.append(reference_curves(vectors, may_be_related, self._config.training.seed))
         return write_array(self._store, torch.stack(curves).half().cpu().numpy())
+
+    def fit_rotation(self, vectors: np.ndarray, dims: int) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the unwhitened axes of a channel's stored values."""
+        values = torch.tensor(vectors, device=self._device).float()
+        projection = fit_projection(values, dims, 0, self._config.training.seed)
+        return projection.centre.cpu().numpy(), projection.axes.cpu().numpy()
 
     def score_classifier(
         self,

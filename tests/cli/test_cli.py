@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,15 +9,7 @@ from distindex import DistindexError
 from distindex.cli.answers import choose_writer
 from distindex.jobs.search import Answer
 from distindex.search.ranking import Hit
-from tests.helpers import QUICK
-
-
-def run(*arguments, python=()):
-    return subprocess.run(
-        [sys.executable, *python, "-m", "distindex", *map(str, arguments)],
-        capture_output=True,
-        text=True,
-    )
+from tests.helpers import QUICK, run
 
 
 @pytest.fixture(scope="module")
@@ -113,10 +103,10 @@ def test_a_mistake_gets_status_2_and_its_cause(index, holidays, tmp_path, argume
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl"])
 def test_only_earlier_results_are_overwritten(tmp_path, name):
     for _ in range(2):
-        choose_writer(False, tmp_path / name)([Answer("q", [Hit("a", 0.5)])])
+        choose_writer(False, str(tmp_path / name))([Answer("q", [Hit("a", 0.5)])])
     (tmp_path / name).write_text("query,notes\n")
     with pytest.raises(DistindexError, match="did not write it"):
-        choose_writer(False, tmp_path / name)
+        choose_writer(False, str(tmp_path / name))
 
 
 def test_a_report_does_not_replace_a_users_queries(index, tmp_path):
@@ -128,7 +118,7 @@ def test_a_report_does_not_replace_a_users_queries(index, tmp_path):
 def test_ids_stay_text_in_spreadsheets_and_terminals(tmp_path, capsys):
     answers = [Answer("=cmd/q.jpg", [Hit("a/\x1b[2J[red].jpg", 0.5)])]
     for out in (None, tmp_path / "out.csv", tmp_path / "out.parquet"):
-        choose_writer(False, out)(answers)
+        choose_writer(False, out and str(out))(answers)
     assert "a/\\x1b[2J[red].jpg" in capsys.readouterr().out
     assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))[1][0] == "'=cmd/q.jpg"
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == [

@@ -6,7 +6,9 @@ import pytest
 import ray
 
 from distindex import DistindexError
-from distindex.cluster.pool import ATTEMPTS, Pool
+from distindex.cluster.faults import ATTEMPTS
+from distindex.cluster.pool import Pool
+from distindex.config import ResourceSettings
 
 pytestmark = pytest.mark.usefixtures("ray_running")
 
@@ -27,7 +29,7 @@ def pool_of(size, num_cpus=0):
                 os._exit(1)
             raise {"io": OSError("disk hiccup"), "user": DistindexError("your mistake")}[fault]
 
-    return closing(Pool(Flaky.remote, size, depth=2, role="test"))
+    return closing(Pool(Flaky.remote, lambda: size, 2, "test", ResourceSettings()))
 
 
 @pytest.mark.parametrize("fault", ["crash", "io"])

@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
@@ -48,6 +49,15 @@ def test_exif_turns_the_picture_unless_switched_off(kind, tag):
     assert upright_size(data, SETTINGS) == expected.size[::-1]
     if kind != "TIFF":
         assert difference(decode(data, ImageSettings(exif=False)), PHOTO) < 4
+
+
+@pytest.mark.parametrize("tag", [1, 3, 6])
+def test_heic_is_turned_once(tag):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    pillow_heif.from_pillow(PHOTO).save(file := io.BytesIO(), quality=90, exif=exif.tobytes())
+    expected = PHOTO.rotate({1: 0, 3: 180, 6: -90}[tag], expand=True)
+    assert difference(decode(file.getvalue(), SETTINGS), expected) < 4
 
 
 def test_broken_exif_loses_no_picture():

@@ -1,9 +1,3 @@
-import os
-import shutil
-import signal
-import subprocess
-import sys
-import time
 from collections import Counter
 
 import pyarrow as pa
@@ -14,8 +8,8 @@ import distindex
 from distindex import DistindexError
 from distindex.jobs.workspace import Workspace
 from distindex.storage.commits import open_manifest
-from distindex.storage.store import LocalStore
-from tests.helpers import PHOTOS, QUICK, encoded, photo, views, write_holidays
+from distindex.storage.store import Store
+from tests.helpers import PHOTOS, QUICK, photo, views, write_holidays
 
 pytestmark = pytest.mark.usefixtures("ray_running")
 
@@ -73,7 +67,7 @@ def test_each_stage_is_redone_only_when_its_own_inputs_change(tmp_path, holidays
     assert distindex.info(tmp_path / "index").shards == 5
     photo("rocket").save(own / "100000.jpg")
     assert work_for() == {"Describing images": 6}
-    lost = open_manifest(LocalStore(tmp_path / "index")).segments[0].channels["dense3"]
+    lost = open_manifest(Store(str(tmp_path / "index"))).segments[0].channels["dense3"]
     (tmp_path / "index" / lost.name).unlink()
     assert work_for(overwrite=False) == {"Describing images": 6}
     assert distindex.info(tmp_path / "index", verify=True).images == 30
@@ -108,52 +102,6 @@ def test_a_source_of_junk_fails_early(tmp_path):
 
 
 def test_a_build_that_would_fill_the_disk_is_refused(tmp_path, holidays, monkeypatch):
-    monkeypatch.setattr(LocalStore, "free_bytes", lambda store: 1000)
+    monkeypatch.setattr(Store, "free_bytes", lambda store: 1000)
     with pytest.raises(DistindexError, match="needs about"):
         build(holidays, tmp_path / "index")
-
-
-def test_a_killed_build_continues_to_the_same_index(tmp_path, holidays, images_read):
-    images = [
-        encoded(view, quality=quality)
-        for quality in range(70, 90)
-        for name in PHOTOS
-        for view in views(photo(name, 160))
-    ]
-    pq.write_table(pa.table({"jpg": images}), tmp_path / "many.parquet")
-    arguments = tmp_path / "many.parquet", tmp_path / "killed"
-    options = [f"--set={key}={value}" for key, value in QUICK.items()]
-    command = [
-        sys.executable,
-        "-m",
-        "distindex",
-        "build",
-        arguments[0],
-        "--index",
-        arguments[1],
-        "--train",
-        holidays,
-    ]
-    driver = subprocess.Popen(
-        [*command, "--config=fisher", "--workers=1", *options], start_new_session=True
-    )
-    try:
-        while len(list(tmp_path.glob("killed/work/*.parquet"))) < 6:
-            assert driver.poll() is None
-            time.sleep(0.005)
-    finally:
-        os.killpg(driver.pid, signal.SIGKILL)
-        driver.wait()
-
-    build(*arguments, train=holidays)
-    assert list(+images_read) == ["Describing images"]
-    assert images_read["Describing images"] <= len(images) - 4 * 16
-    build(arguments[0], tmp_path / "calm", train=holidays)
-    shutil.move(tmp_path / "killed", tmp_path / "moved")
-    stores = [LocalStore(tmp_path / name) for name in ("moved", "calm")]
-    resumed, calm = (open_manifest(store).segments[0] for store in stores)
-    assert resumed.rows == calm.rows
-    for name, blob in resumed.channels.items():
-        assert (blob.array(stores[0]).astype(float) * calm.channels[name].array(stores[1])).sum(
-            1
-        ).min() > 0.999

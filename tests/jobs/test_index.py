@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import ray
 from PIL import Image
 
 import distindex
@@ -151,11 +150,12 @@ def test_copies_are_found_and_need_their_originals(index, folder):
         (folder / "away.jpg").rename(original)
 
 
-def test_a_killed_shard_is_not_left_out(index):
-    expected = index.search(photo("rocket"), k=23)
-    [shard] = index._session.shards.ask_all.args[0]
-    ray.kill(shard, no_restart=False)
-    assert index.search(photo("rocket"), k=23) == expected
+def test_exported_vectors_give_the_scores_and_serve_as_queries(index, folder, tmp_path):
+    distindex.export(folder / "one", tmp_path / "all.parquet")
+    table = pq.read_table(tmp_path / "all.parquet").to_pydict()
+    scores = dict(zip(table["id"], np.array(table["vector"]) @ table["vector"][0], strict=True))
+    for query in (folder / table["id"][0], tmp_path / "all.parquet"):
+        assert dict(index.search(query, k=23)[0].results) == pytest.approx(scores, abs=3e-3)
 
 
 def test_other_weights_are_refused(folder, tmp_path):

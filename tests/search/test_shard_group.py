@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from distindex.search import faiss_index
+from distindex.search import flat
 from distindex.search.scoring import Queries
 from distindex.search.shard import Shard
 from distindex.storage.blobs import write_array
@@ -56,7 +56,7 @@ def test_there_may_be_more_shards_than_rows(store):
 
 def test_a_k_beyond_faiss_is_scanned(store, monkeypatch):
     ids, channels, queries = collection(seed=0)
-    monkeypatch.setattr(Shard, "index", lambda *_: SimpleNamespace(max_k=2))
+    monkeypatch.setattr(Shard, "flat", lambda *_: SimpleNamespace(max_k=2))
     found = top(group_of(store, manifest_of(store, ids, channels, shards=2)), queries, SPACE, 50)
     assert found == [ranking[:50] for ranking in exact_ranking(ids, channels, queries, SPACE)]
 
@@ -67,8 +67,7 @@ def test_counting_gives_each_rows_rank(store, shards):
     group = group_of(store, manifest_of(store, ids, channels, shards))
     addresses = np.random.default_rng(0).integers(0, len(ids), (len(queries["a"]), 20))
     names = np.array(ids, object)[addresses]
-    fused = Queries.in_space(queries, SPACE)
-    counts = group.count_above(fused, group.score(fused, addresses), names)
+    counts = group.places(Queries.in_space(queries, SPACE), addresses)[..., 0]
     for ranking, row_names, row_counts in zip(
         exact_ranking(ids, channels, queries, SPACE), names, counts, strict=True
     ):
@@ -92,12 +91,10 @@ def test_rows_with_tombstones_are_gone(store):
 
 
 @needs_gpu
-@pytest.mark.parametrize("k", [10, faiss_index.GPU_MAX_K + 1])
+@pytest.mark.parametrize("k", [10, flat.GPU_MAX_K + 1])
 def test_gpu_shards_give_the_same_results(store, k):
     ids, channels, queries = collection(seed=3, count=6000)
     manifest = manifest_of(store, ids, channels, shards=2, segment_rows=2500)
-    assert (
-        Shard(store, manifest, 0, gpu=True, threads=1).index(["a"]).max_k == faiss_index.GPU_MAX_K
-    )
+    assert Shard(store, manifest, 0, gpu=True, threads=1).flat(("a",)).max_k == flat.GPU_MAX_K
     found = top(group_of(store, manifest, gpu=True), queries, SPACE, k)
     assert found == [ranking[:k] for ranking in exact_ranking(ids, channels, queries, SPACE)]

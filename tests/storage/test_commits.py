@@ -1,6 +1,7 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -71,12 +72,12 @@ def test_superseded_files_go_after_the_grace_period_and_strangers_never(store):
 
 def test_damage_and_newer_formats_are_refused_by_name(store):
     blob = committed(store, 1).segments[0].channels["dense3"]
-    assert distindex.info(store.root, verify=True).images == 2
-    store.local_path(blob.name).write_bytes(store.read(blob.name)[:-1] + b"?")
+    assert distindex.info(store.uri, verify=True).images == 2
+    Path(store.location(blob.name)).write_bytes(store.read(blob.name)[:-1] + b"?")
     with pytest.raises(DistindexError, match=f"{blob.name} .* is damaged"):
-        distindex.info(store.root, verify=True)
-    store.create("manifests/00000002.json", json.dumps({"format": 2}).encode())
-    with pytest.raises(DistindexError, match="format version 2"):
+        distindex.info(store.uri, verify=True)
+    store.create("manifests/00000002.json", json.dumps({"format": 3}).encode())
+    with pytest.raises(DistindexError, match="format version 3"):
         open_manifest(store)
 
 

@@ -9,8 +9,8 @@ import torch
 
 from ..features.projection import Projection
 from ..features.vocabulary import Mixture, Vocabulary
-from .blobs import Blob, write_blob
-from .store import Store
+from ..storage.blobs import Blob, write_blob
+from ..storage.store import Store
 
 
 def write_vocabularies(store: Store, vocabularies: Mapping[str, Vocabulary]) -> Blob:

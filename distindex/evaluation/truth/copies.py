@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from ..config import Config, ImageSettings
-from ..images.decode import decode
-from ..images.records import Record, unit_size
-from ..images.resize import shrink
-from ..images.stored import read_stored
-from .truth import Judgement
+from ...config import Config, ImageSettings
+from ...errors import DistindexError
+from ...images.decode import decode
+from ...images.records import Record, Row, in_units
+from ...images.resize import shrink
+from ...images.stored import read_stored
+from .judgement import Judgement, Truth
+from .scene import Scene
 
 ALTERATIONS = ("crop", "rotation", "recompression")
 CROP_SIDES = (0.5, 0.8)
@@ -46,9 +46,7 @@ def alter(pixels: np.ndarray, alteration: str, random: np.random.Generator) -> b
 
 @dataclass(frozen=True)
 class CopyUnit:
-    originals: Sequence[
-        dict[str, Any]
-    ]  # rows of the index, each with a `query` id and `alteration`
+    originals: Sequence[Row]  # rows of the index, each with a `query` id and `alteration`
     settings: ImageSettings
     seed: int
 
@@ -60,18 +58,26 @@ class CopyUnit:
 
     def read(self) -> Iterator[Record]:
         return (
-            Record(original["query"], partial(self._copy, original)) for original in self.originals
+            Record({"id": original["query"]}, partial(self._copy, original))
+            for original in self.originals
         )
 
-    def _copy(self, original: dict[str, Any]) -> bytes:
+    def _copy(self, original: Row) -> bytes:
         data = read_stored(original, self.settings)
         random = np.random.default_rng([self.seed, *original["sha256"]])
         pixels = shrink(decode(data, self.settings, LONG_SIDE), LONG_SIDE)
         return alter(pixels, original["alteration"], random)
 
 
-def plan_copies(rows: pa.Table, config: Config) -> tuple[list[CopyUnit], list[Judgement], pa.Table]:
-    """The queries, their truth, and the rows that it names. Identical files are all positives."""
+def copies(scene: Scene, config: Config) -> Truth:
+    """Files that are identical to the original are all positives."""
+    if scene.outside or config.of_vectors:
+        raise DistindexError(
+            "--truth copies makes its queries from indexed images: it takes neither --queries nor "
+            "an index of vectors."
+        )
+    indexed = scene.collection.addresses >= 0
+    rows, addresses = scene.collection.rows.filter(indexed), scene.collection.addresses[indexed]
     seed, kinds = config.evaluation.seed, len(ALTERATIONS)
     count = min(config.evaluation.copies, len(rows) * kinds)
     picks = np.sort(np.random.default_rng(seed).choice(len(rows) * kinds, count, replace=False))
@@ -80,17 +86,13 @@ def plan_copies(rows: pa.Table, config: Config) -> tuple[list[CopyUnit], list[Ju
         row | {"alteration": ALTERATIONS[kind], "query": f"{row['id']}#{ALTERATIONS[kind]}"}
         for row, kind in zip(chosen.to_pylist(), picks % kinds, strict=True)
     ]
-    relevant = rows.filter(pc.is_in(rows["sha256"], chosen["sha256"]))
     twins = defaultdict(list)
-    for row in relevant.to_pylist():
-        twins[row["sha256"]].append(row["id"])
-    size = unit_size(count)
-    units = [
-        CopyUnit(originals[start : start + size], config.images, seed)
-        for start in range(0, count, size)
-    ]
-    return (
-        units,
-        [Judgement(row["query"], tuple(twins[row["sha256"]])) for row in originals],
-        relevant,
+    for position in np.flatnonzero(pc.is_in(rows["sha256"], chosen["sha256"])):
+        twins[rows["sha256"][position].as_py()].append(addresses[position])
+    return Truth(
+        [
+            Judgement(row["query"], asker, np.array(twins[row["sha256"]]))
+            for asker, row in enumerate(originals)
+        ],
+        units=[CopyUnit(run, config.images, seed) for run in in_units(originals)],
     )

@@ -1,0 +1,69 @@
+"""Scores every row of a shard in float32, a block at a time, to find the best or to count."""
+
+from collections.abc import Iterator
+
+import faiss
+import numpy as np
+
+from .counting import Limits
+from .kernels import tally_clear, tally_exact
+from .rows import ShardRows
+from .scoring import Queries
+
+ERROR = 2e-5  # well above what float32 loses in a product of unit vectors
+BLOCK_SCORES = 1 << 20
+
+
+def scan_top(
+    rows: ShardRows, queries: Queries, k: int, first: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and positions [queries, at most k] of the best rows from position `first` on."""
+    k = min(k, len(rows) - first)
+    if k == 0:
+        return np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), int)
+    heap = faiss.ResultHeap(len(queries), k, keep_max=True)
+    for start, scores in _scored_blocks(rows, queries, first):
+        heap.heaps.addn(scores.shape[1], faiss.swig_ptr(scores), int(start))
+    heap.finalize()
+    return heap.D, heap.I
+
+
+def count_above(
+    rows: ShardRows, queries: Queries, limits: Limits, tiers: np.ndarray, tier_count: int
+) -> np.ndarray:
+    """[queries, n, tiers]: the rows that rank before each limit. `tiers` is by position.
+
+    Only rows that come close to a limit are scored exactly.
+    """
+    passed = np.zeros((len(queries), limits.scores.shape[1] + 1, tier_count), np.int32)
+    for start, scores in _scored_blocks(rows, queries):
+        own_tiers = tiers[start : start + scores.shape[1]]
+        close = tally_clear(scores, limits.scores, ERROR, own_tiers, passed)
+        if not len(close):
+            continue
+        askers, columns = np.divmod(close, scores.shape[1])
+        distinct, slots = np.unique(columns, return_inverse=True)
+        ids = rows.records(start + distinct, ["id"])["id"].to_numpy()
+        id_places = np.searchsorted(limits.ids, ids, "right")[slots]
+        exact = rows.scores(queries, askers, start + columns)
+        tally_exact(
+            askers, exact, id_places, own_tiers[columns], limits.scores, limits.id_numbers, passed
+        )
+    return passed[:, :0:-1].cumsum(1, dtype=np.int32)[:, ::-1]
+
+
+def _scored_blocks(
+    rows: ShardRows, queries: Queries, first: int = 0
+) -> Iterator[tuple[int, np.ndarray]]:
+    dims, askers = queries.dims, np.arange(len(queries))[:, None]
+    matrix = queries.weighted(0 if queries.product else 1)
+    cuts = np.cumsum(list(dims.values()))[:-1]
+    for start, block in rows.blocks(dims, queries.rotations, first, BLOCK_SCORES // len(queries)):
+        if not queries.product:
+            yield start, matrix @ block.T
+            continue
+        pairs = zip(np.split(matrix, cuts, 1), np.split(block, cuts, 1), strict=True)
+        yield (
+            start,
+            queries.combine((ours @ theirs.T for ours, theirs in pairs), askers).astype(np.float32),
+        )
