@@ -1,5 +1,6 @@
 """The program. Results go to stdout; progress, logs and errors go to stderr."""
 
+import gc
 import logging
 import sys
 
@@ -38,6 +39,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # a command makes few cycles, and its imports many objects
     log.addHandler(_ConsoleHandler())
     log.setLevel(logging.INFO)
     try:
@@ -45,3 +47,5 @@ def main() -> None:
     except (DistindexError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(2)
+    finally:
+        gc.freeze()  # else Python walks them all once more, on its way out

@@ -12,6 +12,7 @@ import ray
 from threadpoolctl import threadpool_limits
 
 from ..errors import DistindexError
+from ..startup import loading
 from ..storage.store import Store
 from .weights import Parcels, receive
 
@@ -30,7 +31,9 @@ class _Shell:
     def start(self) -> None:
         """Not in the constructor, whose errors would reach the driver as the actor's death."""
         with self._lock:
-            if self._worker is None:
+            if self._worker is not None:
+                return
+            with loading():
                 _require_visible(self._store)
                 state = receive(self._state, self._weights) if self._weights else self._state
                 self._worker = pkgutil.resolve_name(self.plain_class)(

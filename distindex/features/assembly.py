@@ -6,16 +6,14 @@ import torch
 
 from ..config import Config
 from ..errors import DistindexError
+from .dinov2 import Dinov2Extractor
 from .extractor import Extractor
 from .weights import weights_file
 
 
 def network_extractors(config: Config, device: torch.device) -> list[Extractor]:
-    """Their modules are imported here, since timm alone takes over a second."""
     extractors: list[Extractor] = []
     if "dinov2" in config.channels:
-        from .dinov2 import Dinov2Extractor
-
         extractors.append(Dinov2Extractor(config.dinov2, weights_file(config.dinov2), device))
     if config.cnn_channels and config.cnn.is_factory:
         try:
@@ -25,7 +23,7 @@ def network_extractors(config: Config, device: torch.device) -> list[Extractor]:
                 f"{config.cnn.model}(settings, device) failed: {error!r}"
             ) from error
     elif config.cnn_channels:
-        from .cnn import CnnExtractor
+        from .cnn import CnnExtractor  # timm takes seconds to import
 
         extractors.append(
             CnnExtractor(config.cnn, config.cnn_channels, weights_file(config.cnn), device)

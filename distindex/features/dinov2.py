@@ -1,4 +1,4 @@
-"""The class token of DINOv2, through timm."""
+"""The class token of DINOv2."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import linear
 
 from ..config import Dinov2Settings
 from ..images.resize import resize
 from .batching import ShapeBatcher, fastest_dtype
-from .networks import load_timm
+from .checkpoints import naming, read_state
+from .transformer import PATCH, Transformer
 
-PATCH = 14
+STATISTICS = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}  # of ImageNet
 # Aspect ratios snap to powers of this, so that a batch holds few shapes and needs no padding.
 ASPECT_STEP = 3 / 4
 BATCH_PIXELS = {"cpu": 320_000, "cuda": 20_000_000}
@@ -25,12 +25,12 @@ ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBack
 class Dinov2Extractor:
     def __init__(self, settings: Dinov2Settings, weights: Path, device: torch.device) -> None:
         self.long_side = settings.long_side
-        network = load_timm(settings.model, weights, dynamic_img_size=True)
-        network.patch_embed.proj = _PatchProjection(network.patch_embed.proj)
-        self._network = network.to(device, fastest_dtype(device))
-        self._run = ShapeBatcher(
-            self._class_token, network.pretrained_cfg, device, BATCH_PIXELS[device.type]
-        )
+        with naming(settings.model, weights):
+            self._network = Transformer(read_state(weights), device, fastest_dtype(device))
+            self._run = ShapeBatcher(
+                self._class_token, STATISTICS, device, BATCH_PIXELS[device.type]
+            )
+            self._run([np.zeros((PATCH, PATCH, 3), np.uint8)])  # finds what the file lacks
 
     def prepare(self, pixels: np.ndarray, share: float) -> np.ndarray:
         height, width = pixels.shape[:2]
@@ -45,16 +45,3 @@ class Dinov2Extractor:
     def _class_token(self, batch: torch.Tensor) -> dict[str, torch.Tensor]:
         with sdpa_kernel(ATTENTION):
             return {"dinov2": self._network(batch)}
-
-
-class _PatchProjection(torch.nn.Module):
-    """The patch convolution as a matrix product: cuDNN spends 15 ms on each new input shape."""
-
-    def __init__(self, convolution: torch.nn.Conv2d) -> None:
-        super().__init__()
-        self.weight = torch.nn.Parameter(convolution.weight.permute(0, 2, 3, 1).flatten(1))
-        self.bias = convolution.bias
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        patches = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).permute(0, 2, 3, 4, 5, 1)
-        return linear(patches.flatten(3), self.weight, self.bias).permute(0, 3, 1, 2)

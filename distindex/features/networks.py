@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-import safetensors.torch
 import timm
 import torch
 import torchvision
@@ -17,23 +15,14 @@ from torch.nn.functional import adaptive_avg_pool2d, conv2d
 
 from ..config import CnnSettings
 from ..errors import DistindexError
+from .checkpoints import naming, read_state
 from .weights import TORCHVISION
 
 Maps = Iterator[tuple[str, torch.Tensor]]
 
 
-@contextmanager
-def _naming(model: str, weights: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each file format fails in its own way
-        raise DistindexError(
-            f"{weights} does not hold the weights of {model}: {str(error)[:300]}"
-        ) from error
-
-
 def load_timm(model: str, weights: Path, **options: Any) -> Any:
-    with _naming(model, weights):
+    with naming(model, weights):
         overlay = {"file": str(weights), "custom_load": False}
         return timm.create_model(
             model, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options
@@ -47,13 +36,8 @@ def load_network(
     name = settings.model.removeprefix(TORCHVISION)
     if name == "alexnet":
         alexnet = torchvision.models.alexnet().eval()
-        with _naming(name, weights):
-            safe = weights.suffix == ".safetensors"
-            alexnet.load_state_dict(
-                safetensors.torch.load_file(weights)
-                if safe
-                else torch.load(weights, "cpu", weights_only=True)
-            )
+        with naming(name, weights):
+            alexnet.load_state_dict(read_state(weights))
         return Layers(
             alexnet.features,
             _RectifiedConvolution,

@@ -1,5 +1,6 @@
 """Fits the model to the samples that the extractors wrote, and classifiers to an index."""
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -7,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 import safetensors.torch
 import torch
-from sklearn.preprocessing import normalize
 
 from ..config import Config
 from ..errors import DistindexError
@@ -17,11 +17,9 @@ from ..storage.blobs import Blob, write_array
 from ..storage.manifest import Manifest
 from ..storage.store import Store
 from ..storage.vectors import Channels, Vectors
-from ..training.classifier import class_accuracy, label_map, random_splits
 from ..training.pca import fit_projection
 from ..training.references import reference_curves
 from ..training.tensors import read_projections, write_projections, write_vocabularies
-from ..training.vocabulary import fit_vocabulary
 from .device import use_device
 
 Result = TypeVar("Result")
@@ -31,8 +29,12 @@ class TrainingWorker:
     def __init__(self, store: Store, config: Config, gpu: bool, threads: int) -> None:
         self._store, self._config, self._threads = store, config, threads
         self._device = use_device(gpu, threads)
+        if config.samplers:  # scikit-learn takes a second, which passes while the extractors work
+            importlib.import_module("sklearn.cluster")
 
     def fit_vocabularies(self, names: Sequence[str]) -> Blob:
+        from ..training.vocabulary import fit_vocabulary
+
         samples = [safetensors.torch.load(self._store.read(name)) for name in names]
 
         def fit(sampler: str) -> Vocabulary:
@@ -78,6 +80,10 @@ class TrainingWorker:
         multi_label: bool,
     ) -> list[float]:
         """The score on the images `test`, or if there are none, on each random split."""
+        from sklearn.preprocessing import normalize
+
+        from ..training.classifier import class_accuracy, label_map, random_splits
+
         store, settings = self._store, self._config.classification
         segments = [segment for segment in manifest.segments if segment.length]
         ids = [name for segment in segments for name in segment.rows.table(store)["id"].to_pylist()]

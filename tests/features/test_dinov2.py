@@ -6,6 +6,7 @@ import torch
 from distindex import DistindexError
 from distindex.config import Dinov2Settings
 from distindex.features.dinov2 import Dinov2Extractor
+from distindex.features.transformer import Transformer
 from tests.helpers import CPU, photo
 
 
@@ -44,3 +45,21 @@ def test_a_file_that_is_not_the_weights_is_refused(tmp_path):
     (tmp_path / "weights.safetensors").write_text("<html>")
     with pytest.raises(DistindexError, match="does not hold the weights"):
         Dinov2Extractor(Dinov2Settings(), tmp_path / "weights.safetensors", CPU)
+
+
+@pytest.mark.parametrize("model", ["vit_small_patch14_reg4_dinov2", "vit_giant_patch14_dinov2"])
+def test_registers_and_gated_units_agree_with_timm(model):
+    torch.manual_seed(0)
+    network = timm.create_model(
+        model, depth=2, embed_dim=192, num_heads=3, dynamic_img_size=True, init_values=0.5
+    ).eval()
+    for parameter in network.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    images = torch.randn(2, 3, 56, 84)
+    with torch.inference_mode():
+        torch.testing.assert_close(
+            Transformer(network.state_dict(), CPU, torch.float32)(images),
+            network(images),
+            atol=1e-3,
+            rtol=0,
+        )
