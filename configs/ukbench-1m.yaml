@@ -1,3 +1,2 @@
 # UKBench among the same million as holidays-1m, whose vectors it can therefore reuse.
 extends: holidays-1m
-evaluation: {examples: 10}

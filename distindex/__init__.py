@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .jobs.search import Answer as Answer
     from .jobs.update import Update as Update
     from .search.ranking import Hit as Hit
+    from .server.serve import serve as serve
 
 # Imported on first use, so that `distindex --help` and the workers load only what they need.
 _MODULES = {
@@ -44,6 +45,7 @@ _MODULES = {
     "ingest": "jobs.ingest",
     "open": "jobs.index",
     "remove": "jobs.remove",
+    "serve": "server.serve",
     "skipped": "jobs.info",
 }
 

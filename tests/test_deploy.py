@@ -62,3 +62,14 @@ def test_the_dockerfile_copies_what_exists():
 def test_holidays_and_ukbench_can_share_their_million():
     first, second = (load_config(name) for name in ("holidays-1m", "ukbench-1m"))
     assert (first.extraction, first.reductions) == (second.extraction, second.reductions)
+
+
+def test_the_service_is_valid_and_has_a_token():
+    deployment, service = yaml.safe_load_all((DEPLOY / "serve.yaml").read_text())
+    for resource in (deployment, service):
+        validate(resource)
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert (
+        parsed(shlex.join(container["command"]))["port"] == container["ports"][0]["containerPort"]
+    )
+    assert container["env"][0]["name"] == "DISTINDEX_TOKEN"

@@ -21,6 +21,7 @@ for command in (
     reading.search,
     reading.evaluate,
     reading.info,
+    reading.serve,
     writing.add,
     writing.remove,
     writing.ingest,

@@ -1,4 +1,4 @@
-"""The commands that search, measure or describe."""
+"""The commands that search, measure, describe or serve."""
 
 import logging
 from typing import Annotated
@@ -9,7 +9,6 @@ from typer import Argument, Option
 import distindex
 
 from ..config_files import DEFAULT_PRESET
-from ..errors import DistindexError
 from . import reports, tables
 from .options import CONFIG_HELP, Address, Json, Rerank, Set, TrustCode, Uri, Workers, computing
 
@@ -38,13 +37,14 @@ def search(
     address: Address = None,
 ) -> None:
     """Find the indexed images most like each query. Exits with 1 if some could not be read."""
-    from .answers import choose_writer  # Arrow is not for --help
+    from ..images.queries import parse_box  # these load Arrow, which is not for --help
+    from .answers import choose_writer
 
     write = choose_writer(as_json, out)
     with distindex.open(
         uri, trust_code=trust_code, **computing(overrides, workers, address)
     ) as index:
-        found = index.search(queries, k, rerank=rerank or (), box=_parse_box(box) if box else None)
+        found = index.search(queries, k, rerank=rerank or (), box=parse_box(box) if box else None)
     write(found)
     failed = [answer for answer in found if answer.error]
     for answer in failed:
@@ -142,9 +142,24 @@ def info(
         tables.print_info(summary)
 
 
-def _parse_box(text: str) -> tuple[float, float, float, float]:
-    try:
-        left, top, right, bottom = map(float, text.split(","))
-    except ValueError:
-        raise DistindexError(f"--box takes four numbers, X1,Y1,X2,Y2, not {text!r}.") from None
-    return left, top, right, bottom
+def serve(
+    uri: Uri,
+    host: Annotated[
+        str, Option(help="Any but loopback needs a token in DISTINDEX_TOKEN.")
+    ] = "127.0.0.1",
+    port: int = 8000,
+    max_upload_mb: float = 32,
+    overrides: Set = None,
+    trust_code: TrustCode = False,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Serve a search page and an HTTP API."""
+    distindex.serve(
+        uri,
+        host=host,
+        port=port,
+        max_upload_mb=max_upload_mb,
+        trust_code=trust_code,
+        **computing(overrides, workers, address),
+    )

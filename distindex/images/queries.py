@@ -88,14 +88,28 @@ def query_units(queries: Sequence[Query], config: Config, box: Box | None = None
     return units if box is None else [cropped(unit, box) for unit in units]
 
 
-def cropped(unit: Unit, box: Box) -> CroppedUnit:
-    if len(box) != 4 or not (np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):
+def parse_box(text: str) -> Box:
+    try:
+        left, top, right, bottom = map(float, text.split(","))
+    except ValueError:
+        raise DistindexError(f"A box is four numbers, X1,Y1,X2,Y2, not {text!r}.") from None
+    return _checked((left, top, right, bottom))
+
+
+def _checked(box: Box) -> Box:
+    if len(box) != 4 or not (
+        np.less(np.abs(box), 2**31).all() and box[0] < box[2] and box[1] < box[3]
+    ):
         raise DistindexError(
             f"A box is X1,Y1,X2,Y2 in pixels, with X1 < X2 and Y1 < Y2, not {box}."
         )
+    return box
+
+
+def cropped(unit: Unit, box: Box) -> CroppedUnit:
     if isinstance(unit, Precomputed):
         raise DistindexError("A box can be cut from an image, but not from a vector.")
-    return CroppedUnit(unit, box)
+    return CroppedUnit(unit, _checked(box))
 
 
 def _source_units(specs: Sequence[Location], settings: ImageSettings) -> Iterator[Unit]:

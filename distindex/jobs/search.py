@@ -57,11 +57,13 @@ def answer_batch(
     images: Callable[[], Sequence[Unit]],
     chain: Sequence[str],
     k: int,
+    note_results: Callable[[np.ndarray], None] = lambda addresses: None,
 ) -> Iterator[Answer]:
     rankings: Iterator[list[Hit]] = iter(())
     if batch.channels and session.manifest.images:
         head = session.rank(batch.channels, images, chain, k).head
         rankings = head.hits(k)
+        note_results(head.addresses[:, :k])
         if session.manifest.kept_columns:
             kept = session.shards.records(head.addresses[:, :k].ravel(), ["kept"])["kept"]
             rankings = _with_columns(

@@ -21,7 +21,7 @@ from ..images.records import Unit
 from ..search.rerankers import depth_for, run_chain
 from ..search.shard_group import ShardGroup
 from ..search.stages import Ranked, Search
-from ..storage.commits import open_manifest
+from ..storage.commits import latest_version, open_manifest
 from ..storage.files import Location
 from ..storage.store import open_store
 from ..storage.vectors import Channels, Vectors
@@ -42,6 +42,7 @@ class Session:
         address: str | None,
     ) -> None:
         self.store = open_store(uri)
+        self.version = latest_version(self.store)
         self.manifest = open_manifest(self.store)
         self.config = for_queries(self.manifest.config, overrides)
         self._trust_code, self._crew = trust_code, Crew(self.config.resources, workers, address)
@@ -125,6 +126,7 @@ class Session:
             if precomputed and not (config.of_vectors and model.projections):
                 yield from map(self._as_stored, same)
             else:
+                self._extractors.reasons.clear()  # the names of queries repeat
                 yield from in_order(
                     self._extractors.map("describe", [(unit, model) for unit in same])
                 )

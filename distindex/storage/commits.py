@@ -39,6 +39,13 @@ def latest_manifest(store: Store) -> Manifest | None:
     return _read(store, max(names)) if names else None
 
 
+def latest_version(store: Store) -> Entry | None:
+    """Changes with each commit, and also if the index is deleted and built again."""
+    return max(
+        (entry for entry in store.list(MANIFESTS) if _MANIFEST.fullmatch(entry.name)), default=None
+    )
+
+
 def open_manifest(store: Store) -> Manifest:
     if manifest := latest_manifest(store):
         return manifest

@@ -67,9 +67,8 @@ class Cluster(ExitStack):
             f"--port={port}",
             "--num-cpus=0",
             f"--dashboard-port={self.dashboard_port}",
-            "--ray-client-server-port=0",
+            f"--ray-client-server-port={free_port()}",
         )
-        wait_until(lambda: is_listening(self.dashboard_port))
 
     def add_node(self, *options):
         return self._start(
@@ -117,6 +116,7 @@ class Cluster(ExitStack):
 @pytest.fixture(scope="module")
 def empty_cluster(minio, pytestconfig):
     with Cluster(pytestconfig.rootpath) as cluster:
+        wait_until(lambda: is_listening(cluster.dashboard_port))
         yield cluster
 
 

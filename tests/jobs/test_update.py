@@ -144,9 +144,9 @@ def test_removed_images_stay_out_until_they_are_asked_for(pictures, tmp_path):
     change = distindex.remove(uri, "photos/000.png", from_file=tmp_path / "ids.txt")
     assert (change.removed, change.images, change.skipped) == (3, 37, 0)
     assert distindex.remove(uri, "photos/000.png").removed == 0
+    assert distindex.build(folder, uri, config=tmp_path / "config.yaml").images == 37
     os.utime(folder / "001.png", (0, 0))
     assert add(uri, folder).left_out == 4
-    assert distindex.build(folder, uri, config=tmp_path / "config.yaml").images == 37
     assert add(uri, folder / "000.png").images == 38
     assert add(uri, folder, restore=True).images == 40
     with pytest.raises(DistindexError, match=r"Nothing was removed. Did you mean photos/005.png"):
@@ -220,7 +220,7 @@ def test_ingest_and_export_carry_ids_bytes_and_columns(pictures, tmp_path):
     assert_same_index(tmp_path / "same", uri)
     for out, cause in (
         (tmp_path / "packed/photos", "--overwrite"),
-        (tmp_path / "2023", "holds other files"),
+        (uri, "holds other files"),
     ):
         with pytest.raises(DistindexError, match=cause):
             distindex.ingest(folder / "000.png", out)
