@@ -30,7 +30,7 @@ demo: $(INSTALLED) $(filter demo/photos,$(IMAGES))
 	$(BIN)/distindex evaluate demo/index --truth copies --out demo/report
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -30,6 +30,12 @@ def reranked(*names):
     return {f"  --rerank {name}": {"rerank": name} for name in names}
 
 
+def evaluate(index, truth, set=None, **options):
+    return distindex.evaluate(
+        index, truth, set={"evaluation.examples": 0, **(set or {})}, **options
+    )
+
+
 def show(name, text):
     print(f"{name:<42} {text}", flush=True)
 
@@ -42,9 +48,7 @@ def retrieve(data, index, preset, views=None, settings=None, title=None):
         distindex.build(
             data / truth, index, config=preset, set=settings, train=data / "photos", overwrite=True
         )
-        scores.append(
-            [getattr(distindex.evaluate(index, truth, **view), metric) for view in views.values()]
-        )
+        scores.append([getattr(evaluate(index, truth, **view), metric) for view in views.values()])
     for name, holidays, ukbench in zip(views, *scores, strict=True):
         show(name, f"mAP {holidays:.3f}   N-S {ukbench:.3f}")
 
@@ -53,10 +57,10 @@ def self_trained(data, index, preset):
     for count in (100, 400):
         images = sorted((data / "ukbench").iterdir())[:count]
         built = distindex.build(images, index, config=preset, overwrite=True)
-        reduced = distindex.evaluate(index, "ukbench").ns_score
+        reduced = evaluate(index, "ukbench").ns_score
         whole = {f"channels.{name}.dims": None for name in built.dims}
         distindex.build(images, index, config=preset, set=whole, overwrite=True)
-        unreduced = distindex.evaluate(index, "ukbench").ns_score
+        unreduced = evaluate(index, "ukbench").ns_score
         show(
             f"  trained on its own {count} images", f"N-S {reduced:.3f}, unreduced {unreduced:.3f}"
         )

@@ -13,6 +13,7 @@ PROBLEMS = {
     "ambiguous": "Names that fit several images; relevant ones count as missed",
     "not_asked": "Queries with no usable image, which score 0",
     "without_positives": "Queries with no relevant image, left out of the means",
+    "uncropped": "Queries that are stored vectors, so that their boxes were not applied",
     "unlabelled": "Images with no label, which are not queries",
     "unlisted": "Indexed images outside the benchmark's list, which leave every ranking",
 }

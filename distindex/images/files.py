@@ -24,6 +24,7 @@ IMAGE_SUFFIXES = (
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
     ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 )  # fmt: skip
+PERMISSION_DENIED = "permission denied"
 MOST_FILE_BYTES = 2 << 30
 # S3 answers slowly but in parallel, so requests start as soon as their records are handed out.
 _downloads = ThreadPoolExecutor(DOWNLOADS, "download")
@@ -71,7 +72,9 @@ def read_file(location: str, offset: int | None = None, size: int | None = None)
             size = tarfile.TarInfo.frombuf(header, "utf-8", "replace").size
         return files.read(location, offset, size)
     except PermissionError as error:
-        raise UnreadableImageError("permission denied") from error
+        raise UnreadableImageError(PERMISSION_DENIED) from error
+    except IsADirectoryError as error:
+        raise UnreadableImageError("a folder, and no file") from error
     except tarfile.HeaderError as error:
         raise UnreadableImageError(f"{location} has changed") from error
 

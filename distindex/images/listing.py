@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import groupby, takewhile
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from ..errors import DistindexError
 from ..storage.files import Location, Stamp, absolute, files_at, is_hidden, is_remote
-from ..storage.parts import require_whole
+from ..storage.parts import require_whole, writer_of
 from ..storage.store import Store
 from .files import printable
 
@@ -20,6 +20,7 @@ PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 CONTAINER_SUFFIXES = (*PARQUET_SUFFIXES, ".tar", ".npy")
 _INDEX_FILE = re.compile(r"(.*/)?(?:data/[0-9a-f]{64}|work/[0-9a-f]{32})\.\w+")
 _REPORT_FILE = re.compile(r"(.*/)?queries\.parquet")
+_PART_FILE = re.compile(r"(.+)/part-\d{5,}\.parquet")
 
 Found = tuple[str, Stamp]  # a name below the root
 
@@ -87,17 +88,26 @@ def _exists(place: str) -> bool:
     """On S3, a glob's matches show only in the listing."""
     if is_remote(place):
         return not _is_literal(place) or _is_folder(place)
+    if "://" in place:  # NAME=s3://...
+        return False
     path = str(Path(place).expanduser())
-    return os.path.exists(path) or any(glob.iglob(path, recursive=True))  # noqa: PTH110, PTH207
+    return os.path.exists(path) or any(_local_matches(*_split_glob(place, absolute(path))))  # noqa: PTH110
 
 
 def _split_glob(typed: str, place: str) -> tuple[str, list[str]]:
-    """The fixed parent, and the parts of the pattern below it."""
+    """The fixed parent, and the parts of the pattern below it. A folder that exists is fixed."""
     if _is_folder(place):
         return place, []
-    parts = typed.rstrip("/").split("/")
-    fixed = list(takewhile(_is_literal, parts))
-    return absolute("/".join(fixed) + "/" if fixed else "."), parts[len(fixed) :]
+    parts, fixed = typed.rstrip("/").split("/"), 0
+    while fixed < len(parts) and (
+        _is_literal(parts[fixed]) or _is_folder(absolute("/".join(parts[: fixed + 1])))
+    ):
+        fixed += 1
+    return absolute("/".join(parts[:fixed]) + "/" if fixed else "."), parts[fixed:]
+
+
+def _local_matches(root: str, pattern: Sequence[str]) -> Iterator[str]:
+    return glob.iglob("/".join(pattern), root_dir=root, recursive=True)  # noqa: PTH207
 
 
 def _matching(root: str, pattern: Sequence[str]) -> Iterator[Found]:
@@ -111,8 +121,8 @@ def _matching(root: str, pattern: Sequence[str]) -> Iterator[Found]:
         prefix = match.rstrip("/") + "/"
         return ((prefix + name, stamp) for name, stamp in files.walk(f"{root}/{match}"))
 
-    matches = glob.iglob("/".join(pattern), root_dir=root, recursive=True)  # noqa: PTH207
-    return merged(below(one) for one in matches if not any(map(is_hidden, one.split("/")[:-1])))
+    matches = _local_matches(root, pattern)
+    return merged(below(one) for one in matches if not any(map(is_hidden, one.split("/"))))
 
 
 def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
@@ -125,12 +135,14 @@ def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _outside_outputs(root: str, files: Iterator[Found]) -> Iterator[Found]:
-    """Without hidden files, and the tables of an index or a report that lies inside the source."""
+    """Without hidden files, and the tables of an index, a report or an export inside the source."""
     for name, stamp in files:
         index, report = _INDEX_FILE.fullmatch(name), _REPORT_FILE.fullmatch(name)
+        part = _PART_FILE.fullmatch(name)
         if not (
             name.rpartition("/")[2].startswith(".")
             or (index and Store(f"{root}/{index[1] or ''}".rstrip("/")).is_index)
             or (report and Store(root).exists(f"{report[1] or ''}report.html"))
+            or (part and writer_of(Store(f"{root}/{part[1]}")) == "export")
         ):
             yield name, stamp

@@ -63,7 +63,7 @@ class TableUnit:
             "stamp": pa.repeat(stamp, len(self)),
         }
         if self.keep or self.partition:
-            cells = {name: self.cells(name).to_pylist() for name in self.keep}
+            cells = {name: _plain(self.cells(name)) for name in self.keep}
             columns["kept"] = [
                 kept_text(dict(self.partition) | {name: cells[name][row] for name in cells})
                 for row in range(len(self))
@@ -85,6 +85,11 @@ class ParquetUnit(TableUnit):
         batches = read_rows(self.path, self.stamp, self.column, self.numbers, IMAGE_BATCH)
         for row, cell in zip(self.rows().to_pylist(), chain.from_iterable(batches), strict=True):
             yield Record(row, partial(_cell_bytes, cell))
+
+
+def _plain(cells: pa.ChunkedArray) -> list[Any]:
+    """Times become text in Arrow, whose range and precision Python's lack."""
+    return (cells.cast(pa.string()) if pa.types.is_temporal(cells.type) else cells).to_pylist()
 
 
 def _cell_bytes(cell: pa.Scalar) -> bytes:
@@ -119,7 +124,7 @@ def partition_of(file: TableFile) -> dict[str, str]:
 
 
 def read_cell(path: str, row: int, image_column: str | None) -> Any:
-    file = inspect(path, path, files_at(path).stamp(path), image_column, deep=False)
+    file = inspect(path, path, files_at(path).stamp(path), image_column)
     if file.content != Content.BYTES:
         raise UnreadableImageError(f"{path} holds no image bytes")
     if row >= file.starts[-1]:

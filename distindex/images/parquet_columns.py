@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +20,7 @@ PATH_COLUMNS = ("image", "image_path", "path", "file_path", "filepath", "uri", "
 VECTOR_COLUMNS = ("vector", "embedding", "embeddings", "emb", "features")
 ID_COLUMNS = ("id", "image_id", "key", "file_name", "filename", "name", "path")
 PEEKED_ROWS = 32
+LONGEST_DIGEST = 64
 log = logging.getLogger(__name__)
 
 
@@ -39,20 +41,27 @@ class TableFile:
     starts: list[int]  # as `group_starts`
     content: Content | None
     column: str
+    rivals: list[str]  # columns that are as likely as `column`
+    is_chosen: bool  # by the user
 
 
-def inspect(name: str, path: str, stamp: Stamp, chosen: str | None, deep: bool) -> TableFile:
-    """`chosen` counts if the file has it. Paths and vectors are looked for only if `deep`."""
+def inspect(name: str, path: str, stamp: Stamp, chosen: str | None) -> TableFile:
+    """`chosen` counts if the file has it."""
     with naming_damage(path), open_parquet(path) as file:
         schema, metadata = file.schema_arrow, file.metadata
     leaves = {leaf.name: leaf.type for field in schema for leaf in field.flatten()}
     starts = group_starts(metadata)
     candidates = {name: kind for name, one in leaves.items() if (kind := _content_of(one))}
 
+    def peek(name: str) -> list[Any]:
+        parts = read_rows(path, stamp, name, range(min(PEEKED_ROWS, starts[-1])), PEEKED_ROWS)
+        return [one for part in parts for one in part.to_pylist() if one]
+
     def holds_paths(name: str) -> bool:
-        rows = range(min(PEEKED_ROWS, starts[-1]))
-        values = [one for part in read_rows(path, stamp, name, rows) for one in part.to_pylist()]
-        return any(one and is_image(one) and ("://" not in one or is_remote(one)) for one in values)
+        return any(is_image(one) and ("://" not in one or is_remote(one)) for one in peek(name))
+
+    def holds_digests(name: str) -> bool:
+        return 0 < max(map(len, peek(name)), default=0) <= LONGEST_DIGEST
 
     def is_usual(name: str) -> bool:
         usual = IMAGE_COLUMNS + VECTOR_COLUMNS + PATH_COLUMNS
@@ -62,21 +71,21 @@ def inspect(name: str, path: str, stamp: Stamp, chosen: str | None, deep: bool) 
     picked = [name for name in names if chosen in (name, name.removesuffix(".bytes"))]
     picked = picked or [name for name in names if f"{chosen}.path" == name]
     binary = [name for name in names if candidates[name] == Content.BYTES]
-    others = [
-        name
-        for name in (names if deep and not picked else ())
-        if candidates[name] == Content.VECTORS
-        or (candidates[name] == Content.PATHS and holds_paths(name))
-    ]
-    usual_others = list(filter(is_usual, others))
-    best = picked or list(filter(is_usual, binary)) or binary or usual_others or others
-    if len(best) > 1:
-        raise DistindexError(
-            f"{path} has several columns that could hold the images: {', '.join(best)}. "
-            "Choose one with --set images.column=NAME."
+    best = picked or list(filter(is_usual, binary))
+    if not best:
+        others = [
+            name
+            for name in names
+            if candidates[name] == Content.VECTORS
+            or (candidates[name] == Content.PATHS and holds_paths(name))
+        ]
+        best = (
+            [name for name in binary if not (others and holds_digests(name))]
+            or list(filter(is_usual, others))
+            or others
         )
-    content = candidates[best[0]] if best else None
-    return TableFile(name, path, stamp, leaves, starts, content, best[0] if best else "")
+    content, column = (candidates[best[0]], best[0]) if best else (None, "")
+    return TableFile(name, path, stamp, leaves, starts, content, column, best[1:], bool(picked))
 
 
 def _content_of(kind: pa.DataType) -> Content | None:
@@ -113,7 +122,7 @@ def choose_id_column(source: str, files: Sequence[TableFile], chosen: str | None
         if problem := _id_problem(files, chosen):
             raise DistindexError(
                 f"The column {chosen} cannot name the images of {source}: {problem}. "
-                "Choose another, or leave --id-column out."
+                "Put that right, or build with another --id-column or with none."
             )
         return chosen
     leaves = {name.lower(): name for name in first.leaves}

@@ -1,29 +1,29 @@
 """Turns the SOURCE arguments that users give into named sources and their units."""
 
 import json
-import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, starmap
-from pathlib import PurePosixPath
 from typing import Any
 
 from ..errors import DistindexError
 from ..storage.files import Location
-from .files import FileUnit, ImageFile, file_units, is_image
-from .listing import PARQUET_SUFFIXES, Found, Listing, is_container, list_source, merged
+from .contents import Contents, leading
+from .files import FileUnit, ImageFile, file_units
+from .listing import Found, Listing, list_source, merged
 from .parquet import ParquetUnit, TableUnit, partition_of, table_units
-from .parquet_columns import Content, TableFile, choose_id_column, inspect
+from .parquet_columns import Content, TableFile, choose_id_column
 from .parquet_paths import named_files
 from .precomputed import ListUnit, npy_units, rows_per_unit, usual_width
 from .records import Columns, SourceUnit, unit_size
 from .repeats import repeated
-from .tars import by_sample_keys, tar_images
+from .tars import by_sample_keys, keys_repeat, tar_images
 
 LOOKED_UP_TOGETHER = 4096
-log = logging.getLogger(__name__)
+MOST_ROWS_PER_IMAGE = 2  # in a table that only describes the images beside it
 
 Sources = Location | Sequence[Location]
 Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], Iterable[Any]]  # as `starmap`
@@ -79,68 +79,84 @@ def units_of(sources: Iterable[Source]) -> list[SourceUnit]:
 
 
 def open_listing(listing: Listing, columns: Columns, spread: Spread = starmap) -> Source:
-    """Tables of paths, then vectors, count only where the images themselves are not."""
-    name, root, rest = listing.name, listing.root, _OtherFiles()
-    loose = file_units(name, root, rest.images_among(listing))
-    tars = [(root, *found, columns.keep) for found in rest.by_suffix(".tar")]
-    members = by_sample_keys(file_units(name, root, chain.from_iterable(spread(tar_images, tars))))
-
-    def inspected(deep: bool) -> list[TableFile]:
-        found = rest.by_suffix(*PARQUET_SUFFIXES)
-        return [inspect(one, f"{root}/{one}", stamp, columns.image, deep) for one, stamp in found]
-
-    tables = inspected(deep=False)
-    if not (loose or members or any(table.content for table in tables)):
-        tables = inspected(deep=True)
-    content = min((table.content for table in tables if table.content), default=None)
-    used = [table for table in tables if content and table.content == content]
+    """Paths and vectors count only where the images themselves are not."""
+    name, root, contents = listing.name, listing.root, Contents(listing)
+    loose = file_units(name, root, contents.images())
+    packed = _from_tars(listing, contents.by_suffix(".tar"), loose, columns, spread)
+    tables, arrays = contents.tables(columns.image), contents.by_suffix(".npy")
+    used = leading(tables, beside_images=bool(loose or packed.units))
     source = _from_tables(listing, used, columns, spread)
-    if content and content != Content.BYTES and columns.image:
-        loose, members = [], []  # the user chose the table's column over the files beside it
-    source = replace(
-        source,
-        units=[*loose, *members, *source.units],
-        columns=source.columns | _kept_names(members if columns.keep else []),
-    )
-    if not source.images:
-        source = _from_arrays(listing, rest.by_suffix(".npy"))
-    if not source.images:
-        source = Source(name, root, [*file_units(name, root, rest.without_extension)])
-    _require_images(source, tables, rest)
-    if members or (loose and used):
-        _require_distinct_ids(source)
-    if unused := [table for table in tables if table.content != content and not members]:
-        log.warning(
-            "Passing over %d Parquet files that hold no images, such as %s.",
-            len(unused),
-            unused[0].path,
+    if not used or used[0].content == Content.BYTES:  # else the user chose a column over the files
+        source = replace(
+            source if source.units else packed,
+            units=[*loose, *packed.units, *source.units],
+            columns=source.columns | packed.columns,
         )
+    unused = [table for table in tables if table not in used]
+    if source.images:
+        _require_no_rivals(
+            source, contents, unused, of_paths=bool(used) and used[0].content == Content.PATHS
+        )
+    elif arrays:
+        source, arrays = _from_arrays(listing, arrays), []
+    elif contents.without_extension:
+        source, contents.without_extension = (
+            Source(name, root, [*file_units(name, root, contents.without_extension)]),
+            [],
+        )
+    _require_images(source, tables, contents)
+    if packed.units or (loose and used):
+        _require_distinct_ids(source)
+    contents.note_unused([*(table.name for table in unused), *(name for name, _ in arrays)])
     return replace(source, is_named=listing.is_named)
 
 
-@dataclass
-class _OtherFiles:
-    """What a listing holds besides its images."""
+def _require_no_rivals(
+    source: Source, contents: Contents, tables: Sequence[TableFile], of_paths: bool
+) -> None:
+    """Vectors beside a table of paths are as likely to be meant as the paths are."""
+    rows = {table.name: table.starts[-1] for table in tables if table.content}
+    for name, stamp in contents.by_suffix(".npy"):
+        with suppress(DistindexError):  # an array that holds no vectors is no rival
+            rows[name] = sum(map(len, npy_units("", f"{source.root}/{name}", stamp)[0]))
+    if sum(rows.values()) > (0 if of_paths else MOST_ROWS_PER_IMAGE * source.images):
+        raise DistindexError(
+            f"{source.root} holds {source.images:,} images or paths, and also "
+            f"{sum(rows.values()):,} "
+            f"rows of vectors or paths in files such as {min(rows)}. Give only one kind, with a "
+            "glob."
+        )
 
-    containers: list[Found] = field(default_factory=list)
-    without_extension: list[ImageFile] = field(default_factory=list)  # count if nothing else does
-    example: str = ""
 
-    def images_among(self, listing: Listing) -> Iterator[ImageFile]:
-        for name, stamp in listing.files:
-            if is_container(name):
-                self.containers.append((name, stamp))
-            elif is_image(name) or (
-                listing.is_one_file and not name.endswith((".gz", ".tgz", ".zip"))
-            ):
-                yield ImageFile(name, stamp)
-            elif not (path := PurePosixPath(name)).suffix and not path.name.startswith("_"):
-                self.without_extension.append(ImageFile(name, stamp))
-            else:
-                self.example = name
+def _from_tars(
+    listing: Listing,
+    tars: Sequence[Found],
+    loose: Sequence[FileUnit],
+    columns: Columns,
+    spread: Spread,
+) -> Source:
+    """Beside loose images, a tar may be their backup, or no business of ours."""
+    name, root = listing.name, listing.root
+    calls = [(root, *found, columns.keep, bool(loose)) for found in tars]
+    unpacked = {_likeness(file) for unit in (loose if tars else ()) for file in unit.files()}
+    members = chain.from_iterable(spread(tar_images, calls))
+    units = file_units(name, root, (file for file in members if _likeness(file) not in unpacked))
+    if not units:
+        return Source(name, root, [])
+    known = columns.id_by_source.get(name)
+    by_keys = known != "" and (bool(known) or not keys_repeat(units))
+    units = by_sample_keys(units) if by_keys else units
+    kept = {
+        column
+        for unit in (units if columns.keep else ())
+        for file in unit.files()
+        for column in json.loads(file.kept or "{}")
+    }
+    return Source(name, root, [*units], frozenset(kept), id_column="key" if by_keys else "")
 
-    def by_suffix(self, *suffixes: str) -> list[Found]:
-        return [found for found in self.containers if found[0].lower().endswith(suffixes)]
+
+def _likeness(file: ImageFile) -> int:
+    return hash((file.name.rpartition("/")[2], *file.stamp[:1]))
 
 
 def _from_tables(
@@ -165,7 +181,7 @@ def _from_tables(
     if files[0].content == Content.PATHS:
         named = chain.from_iterable(spread(named_files, [(run, name) for run in runs]))
         return replace(source, units=[*file_units(name, root, named)])
-    width = usual_width(runs[0])
+    width = next(filter(None, map(usual_width, runs)), 1)
     units = table_units(ListUnit, name, files, columns, rows_per_unit(width))
     return replace(source, units=[replace(unit, width=width) for unit in units], width=width)
 
@@ -185,13 +201,7 @@ def _from_arrays(listing: Listing, files: Sequence[Found]) -> Source:
     )
 
 
-def _kept_names(units: Sequence[FileUnit]) -> set[str]:
-    return {
-        name for unit in units for file in unit.files() for name in json.loads(file.kept or "{}")
-    }
-
-
-def _require_images(source: Source, tables: Sequence[TableFile], rest: _OtherFiles) -> None:
+def _require_images(source: Source, tables: Sequence[TableFile], contents: Contents) -> None:
     if source.images:
         return
     if tables:
@@ -200,7 +210,7 @@ def _require_images(source: Source, tables: Sequence[TableFile], rest: _OtherFil
             f"({', '.join(tables[0].leaves)}) holds image bytes, paths, S3 URIs or vectors. Name "
             "the column with --set images.column=NAME. Web addresses must be downloaded first."
         )
-    example = f", only files such as {rest.example}" if rest.example else ""
+    example = f", only files that end in {', '.join(contents.others)}" if contents.others else ""
     raise DistindexError(
         f"{source.root} holds no images, Parquet files, uncompressed tars or .npy vectors{example}."
     )
@@ -210,5 +220,5 @@ def _require_distinct_ids(source: Source) -> None:
     if repeats := repeated(lambda: (unit.ids() for unit in source.units)):
         raise DistindexError(
             f"{repeats[0]} names two images in {source.root}, such as both a file and a Parquet "
-            "row. Give only one kind, with a glob."
+            "row, or samples of two tars. Give them as sources of their own."
         )

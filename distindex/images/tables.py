@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -14,6 +15,7 @@ from .listing import PARQUET_SUFFIXES
 from .parquet_rows import naming_damage, open_parquet
 
 SEPARATORS = ",;\t|"
+IMAGE_TYPES = (pa.binary(), pa.large_binary())
 MOST_TITLE_ROWS = 50
 MOST_BYTES = 1 << 30
 
@@ -35,6 +37,13 @@ def read_text(location: str) -> str:
         ) from error
 
 
+def as_text(value: object) -> str:
+    """Tables with gaps hold whole numbers as floats, and the gaps as NaN."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    return "" if value is None else str(value)
+
+
 def read_columns(location: str, *headers: Header) -> tuple[Header, Rows]:
     """The first of `headers` that the table has, and its rows that are not empty."""
     read = _from_parquet if location.lower().endswith(PARQUET_SUFFIXES) else _from_text
@@ -46,25 +55,28 @@ def read_columns(location: str, *headers: Header) -> tuple[Header, Rows]:
 
 def _positions(cells: Sequence[str], header: Header, location: str) -> list[int] | None:
     names = [re.sub(r"[\s-]+", "_", cell.strip().casefold()) for cell in cells]
-    found = [next((name for name in choices if name in names), None) for choices in header]
-    if None in found:
+    found = [[name for name in names if name in choices] for choices in header]
+    if not all(found):
         return None
-    if twice := [name for name in found if names.count(name or "") > 1]:
-        raise DistindexError(f"{location} has two columns named {twice[0]}. Keep one.")
-    return [names.index(name or "") for name in found]
+    if rivals := next((same for same in found if len(same) > 1), None):
+        raise DistindexError(
+            f"{location} has two columns, {rivals[0]} and {rivals[1]}, for one purpose. Rename one."
+        )
+    return [names.index(name) for [name] in found]
 
 
 def _from_parquet(location: str, headers: Sequence[Header]) -> tuple[Header, Rows] | None:
-    def text(value: object) -> str:
-        return "" if value is None else str(value)
-
     def rows(table: pa.Table) -> Rows:
         for number, (*first, last) in enumerate(zip(*table.to_pydict().values(), strict=True), 1):
             for one in (last or [None]) if isinstance(last, list) else [last]:
-                yield f"Row {number}", list(map(text, [*first, one]))
+                yield f"Row {number}", list(map(as_text, [*first, one]))
 
     with naming_damage(location), open_parquet(location) as file:
-        names = file.schema_arrow.names
+        names = [
+            one.name
+            for one in file.schema_arrow
+            if one.type not in IMAGE_TYPES and not pa.types.is_struct(one.type)
+        ]
         for header in headers:
             if positions := _positions(names, header, location):
                 chosen = [names[position] for position in positions]
@@ -78,7 +90,7 @@ def _from_text(location: str, headers: Sequence[Header]) -> tuple[Header, Rows] 
         lines = _lines(text, separator, location)
         for _, cells in islice(lines, MOST_TITLE_ROWS):
             if positions := _positions(cells, header, location):
-                return header, _below(cells, positions, lines, location)
+                return header, _below(cells, positions, lines, separator, location)
     return None
 
 
@@ -92,13 +104,17 @@ def _lines(text: str, separator: str, location: str) -> Rows:
         ) from error
 
 
-def _below(header: list[str], positions: Sequence[int], lines: Rows, location: str) -> Rows:
+def _below(
+    header: list[str], positions: Sequence[int], lines: Rows, separator: str, location: str
+) -> Rows:
     for place, cells in lines:
         if any(cells[len(header) :]):
             raise DistindexError(
                 f"{place} of {location} has more cells than its header. Give each value a row of "
                 "its own, and quote names that hold the separator."
             )
+        if len(cells) == 1 < len(header) and set(cells[0]) & set(SEPARATORS) - {separator}:
+            raise DistindexError(f"{place} of {location} has another separator than its header.")
         chosen = [(cells + [""] * len(header))[position] for position in positions]
         if any("\n" in cell or "\r" in cell for cell in chosen):
             raise DistindexError(

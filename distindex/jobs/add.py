@@ -1,6 +1,5 @@
 """Adds images to an index, and replaces those whose files have changed."""
 
-import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,16 +12,17 @@ from ..errors import DistindexError
 from ..features.weights import factory_identity, require_trust, require_weights
 from ..images.identity import identify
 from ..images.records import Columns, SourceUnit
-from ..images.sources import Source, Sources, listed, open_sources, require_columns
+from ..images.sources import Sources, listed, open_sources, require_columns
 from ..storage.commits import open_manifest
 from ..storage.files import Location
 from ..storage.layout import Layout
 from ..storage.lookup import Lookup
-from ..storage.manifest import Manifest, Segment, SourceEntry
-from ..storage.segments import live_records, read_records
+from ..storage.manifest import Manifest, Segment
+from ..storage.segments import live_records, read_records, skipped_rows
 from ..storage.store import Store, open_store
 from .changes import compare
 from .describe import describe_sources
+from .naming import Given, merged_entries
 from .plan import Plan, entry_of, require_distinct_names, with_width
 from .preflight import check_additions
 from .refit import refitting_plan
@@ -30,10 +30,6 @@ from .reuse import Donor, is_index
 from .train import train_model
 from .update import Update, commit_update
 from .workspace import Workspace
-
-log = logging.getLogger(__name__)
-
-Given = list[tuple[Source, SourceEntry]]
 
 
 def add(
@@ -63,7 +59,7 @@ def add(
 
         given = _open(listed(sources), listed(distractors), columns, manifest, config, crew)
         require_columns([source for source, _ in given], kept, manifest.kept_columns)
-        entries = _entries(manifest, given)
+        entries = merged_entries(store, manifest, given)
         differences = [compare(store, manifest, source, identified, restore) for source, _ in given]
         counts = {
             name: sum(getattr(one, name) for one in differences)
@@ -90,18 +86,24 @@ def add(
         model, sampled = train_model(plan, work) if plan.trains_on else (manifest.model, {})
         segments = describe_sources(plan, work, model, sampled)
 
-        old = _superseded(store, manifest, segments, everything=bool(plan.trains_on))
+        if _lists_nothing_new(store, offered, segments):
+            return Update.of(manifest, **counts, unreadable=plan.images)
+
         layout = Layout(store, manifest)
-        layout.remove(old["address"].to_numpy())
+        layout.remove(
+            _superseded(store, manifest, segments, everything=bool(plan.trains_on))[
+                "address"
+            ].to_numpy()
+        )
         layout.segments = list(offered.no_longer_skipped(layout.segments))
         layout.add(segments)
-        refitted: dict[str, object] = (
-            {"model": model, "training": plan.training, "indexes": []} if plan.trains_on else {}
+        changes: dict[str, object] = {"sources": entries}
+        changes["kept_columns"] = list(
+            dict.fromkeys([*kept, *(name for source, _ in given for name in source.carried)])
         )
-        kept += [name for source, _ in given for name in source.carried if name not in kept]
-        updated = commit_update(
-            work, layout, sources=entries, kept_columns=list(dict.fromkeys(kept)), **refitted
-        )
+        if plan.trains_on:
+            changes |= {"model": model, "training": plan.training, "indexes": []}
+        updated = commit_update(work, layout, **changes)
     unreadable, added = (
         sum(one.skipped_count for one in segments),
         max(updated.images - manifest.images, 0),
@@ -120,7 +122,7 @@ def _open(
 ) -> Given:
     if not (sources or distractors):
         raise DistindexError("Give at least one source of images.")
-    given: Given = []
+    given = []
     for specs, distractor in ((sources, False), (distractors, True)):
         opened = open_sources([spec for spec in specs if not is_index(spec)], columns, crew.spread)
         with_width(config, opened)
@@ -132,32 +134,11 @@ def _open(
     return given
 
 
-def _entries(manifest: Manifest, given: Given) -> list[SourceEntry]:
-    entries = {entry.name: entry for entry in manifest.sources}
-    for source, entry in given:
-        known = entries.get(entry.name, entry)
-        if known.location != entry.location and not source.is_named:
-            raise DistindexError(
-                f"The index's source {entry.name} is in {known.location}, not in {entry.location}. "
-                f"Write OTHER=SOURCE to add these under another name, or {entry.name}=SOURCE to "
-                "let them replace the images that have the same ids."
-            )
-        if known.distractor != entry.distractor:
-            remedy = (
-                "Give it with --distractors"
-                if known.distractor
-                else "Give it without --distractors"
-            )
-            raise DistindexError(
-                f"The index holds {entry.name} in the other role. {remedy}, or rename it, as "
-                "NAME=SOURCE."
-            )
-        entries[entry.name] = (
-            entry
-            if entry.id_column is not None
-            else entry.model_copy(update={"id_column": known.id_column})
-        )
-    return list(entries.values())
+def _lists_nothing_new(store: Store, offered: Lookup, segments: Sequence[Segment]) -> bool:
+    """Whether all that was tried again has failed as it did before."""
+    if any(segment.length for segment in segments):
+        return False
+    return offered.skipped().sort_by("id").equals(skipped_rows(store, segments).sort_by("id"))
 
 
 def _superseded(

@@ -101,6 +101,8 @@ def _stays(store: Store, previous: Manifest, key: str, overwrite: bool) -> bool:
             f"{store.uri} holds an index of other images or settings. Pass --overwrite to replace "
             "it, which reuses what has not changed; use 'distindex add'; or give another folder."
         )
+    if previous.updated:
+        log.warning("The new index holds just the sources given, whatever was added or removed.")
     return False
 
 
@@ -121,6 +123,7 @@ def _described(plan: Plan, work: Workspace, key: str, previous: Manifest | None)
         config=plan.config,
         model=model,
         training=plan.training,
+        removals=[file for source in plan.indexes for file in source.copy_removals(work.store)],
         borrowed_model=bool(plan.donor),
         sources=plan.entries,
         segments=segments,

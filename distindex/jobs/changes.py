@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..images.files import PERMISSION_DENIED
 from ..images.records import SourceUnit
 from ..images.sources import Source
 from ..storage.lookup import Lookup
 from ..storage.manifest import Manifest
 from ..storage.store import Store
 
+PASSING_REASONS = f"max_pixels|{PERMISSION_DENIED}"  # these can change while the file does not
 SAME_IMAGE = ["id", "sha256", "location", "row", "kept"]
 
 Identify = Callable[[Sequence[SourceUnit]], pa.Table]
@@ -30,18 +32,21 @@ def compare(
 ) -> Difference:
     """By the files' stamps. Only an image of a known id and another stamp is read, to be hashed.
 
-    A removed image stays out while it is unchanged, unless the source holds nothing else.
+    A removed image stays out while its bytes are the same, unless it is plainly asked for: by
+    `restore`, by itself, or in other files that hold nothing but removed images.
     """
     rows = pa.concat_tables(unit.rows().select(["id", "stamp"]) for unit in source.units)
     known = Lookup(store, manifest, rows["id"].to_pylist())
     live, removed = known.live(["id", "stamp"]), known.removed()
     is_live = pc.is_in(rows["id"], live["id"]).to_numpy()
     was_removed = pc.is_in(rows["id"], removed["id"]).to_numpy() & ~is_live
-    was_removed &= not (restore or was_removed.all())
+    as_removed = _has_stamp(rows, removed)
+    if restore or (was_removed.all() and (len(rows) == 1 or not as_removed.any())):
+        was_removed[:] = False
     skipped = known.skipped()
-    lasting = skipped.filter(pc.invert(pc.match_substring(skipped["reason"], "max_pixels")))
-    unchanged = _has_stamp(rows, live) | _has_stamp(rows, lasting)
-    left_out = was_removed & ~unchanged & _has_stamp(rows, removed)
+    may_pass = pc.match_substring_regex(skipped["reason"], "." if restore else PASSING_REASONS)
+    unchanged = _has_stamp(rows, live) | _has_stamp(rows, skipped.filter(pc.invert(may_pass)))
+    left_out = was_removed & ~unchanged & as_removed
 
     if (doubtful := (is_live | was_removed) & ~unchanged & ~left_out).any():
         hashed = identify(_selected(source.units, doubtful))

@@ -54,7 +54,14 @@ class _Ranker:
 
     @property
     def depth(self) -> int:
-        return RERANKED_DEPTH * bool(self.chain) if self.exhaustive else INDEX_DEPTH
+        return (
+            RERANKED_DEPTH * bool(self.chain) if self.exhaustive else self.tuned_depth(INDEX_DEPTH)
+        )
+
+    def tuned_depth(self, most: int) -> int:
+        """A deeper search would score every row, and say nothing of the index."""
+        depths = [index.efforts[-1].k for index in self.session.manifest.indexes if index.efforts]
+        return min([most, *depths])
 
     def first_stage(self, batch: Batch, depth: int, exhaustive: bool) -> Ranked:
         return self.session.rank(batch.channels, batch.images, (), depth, exhaustive)
@@ -107,6 +114,8 @@ def evaluate_index(
     for judgement, ranks in zip(truth.judgements, measurement.ranks, strict=True):
         if ranks is None:
             scene.note("not_asked", judgement.query)
+        elif judgement.box and config.of_vectors and not outside:
+            scene.note("uncropped", judgement.query)
     found = {kind: list(scene.problems[kind]) for kind in PROBLEMS}
     missed = {
         address
@@ -188,7 +197,10 @@ def _measure(ranker: _Ranker, askers: Askers, measurement: Measurement) -> None:
                 ).astype(int)
             ]
             measurement.compare(
-                *(ranker.first_stage(sample, RECALL_DEPTH, exact) for exact in (False, True))
+                *(
+                    ranker.first_stage(sample, ranker.tuned_depth(RECALL_DEPTH), exact)
+                    for exact in (False, True)
+                )
             )
     if all(ranks is None for ranks in measurement.ranks):
         raise DistindexError("None of the queries can be read.")

@@ -1,5 +1,6 @@
 """Packs any sources of images into Parquet files of a size that builds read fast."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from ..cluster.crew import Crew
@@ -11,10 +12,10 @@ from ..images.records import Columns, SourceUnit
 from ..images.sources import Source, Sources, listed, open_sources, require_columns, units_of
 from ..keys import key_of
 from ..progress import progress
-from ..storage.files import Location
+from ..storage.files import Location, absolute, is_remote
 from ..storage.kept import kept_schema
 from ..storage.parts import Parts
-from ..storage.store import open_store
+from ..storage.store import Store, open_store
 from ..training.sampling import sample_units
 from .plan import entry_of, require_distinct_names
 
@@ -42,11 +43,15 @@ def ingest(
 ) -> Written:
     """Write the columns `id`, `image` and those kept. With one source, `id` leaves out its name."""
     config, store, kept = load_config(DEFAULT_PRESET, set), open_store(out), listed(keep_columns)
+    if around := [one for one in listed(sources) if _is_within(store.uri, _place_of(one))]:
+        raise DistindexError(
+            f"{out} would become part of {around[0]}. Give --out a folder outside it."
+        )
     with Crew(config.resources, workers, address) as crew:
         opened = open_sources(
             listed(sources), Columns(config.images.column, id_column, tuple(kept)), crew.spread
         )
-        _check(opened, store.uri)
+        _check(opened, store)
         require_columns(opened, kept)
         units = units_of(opened)
         runs = [run for source in opened for run in _parts_of(source)]
@@ -65,21 +70,32 @@ def ingest(
     return Written(images=sum(map(len, units)), files=len(runs), unreadable=unreadable)
 
 
-def _check(sources: Sequence[Source], out: str) -> None:
+def _check(sources: Sequence[Source], store: Store) -> None:
+    out = store.uri
     if not sources:
         raise DistindexError("Give at least one source of images.")
     require_distinct_names([entry_of(source, distractor=False) for source in sources])
     for source in sources:
         if source.width:
             raise DistindexError(f"{source.name} holds vectors, and ingest packs images.")
-        if any(
-            f"{unit.rows()['location'][0]}".startswith(f"{out}/")
-            for unit in source.units
-            if f"{out}/".startswith(f"{source.root}/") or source.root.startswith(out)
-        ):
+        places = (
+            place for unit in source.units for place in unit.rows()["location"].unique().to_pylist()
+        )
+        if any(_is_within(place, out) for place in (places if any(store.list("")) else ())):
             raise DistindexError(
                 f"{source.name} includes the files in {out}. Give --out a folder outside it."
             )
+
+
+def _place_of(source: Location) -> str:
+    name, equals, rest = os.fspath(source).partition("=")
+    return absolute(rest if equals and "/" not in name else source)
+
+
+def _is_within(location: str, folder: str) -> bool:
+    """Links count, since --overwrite would delete what they lead to."""
+    inner, outer = (one if is_remote(one) else os.path.realpath(one) for one in (location, folder))
+    return f"{inner}/".startswith(f"{outer}/")
 
 
 def _parts_of(source: Source) -> Iterator[list[SourceUnit]]:

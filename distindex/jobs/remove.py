@@ -1,5 +1,6 @@
 """Takes images out of an index."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
@@ -46,6 +47,9 @@ def remove(
     ]
     if not (wanted or from_file):
         raise DistindexError("Give the ids to remove, or a file of them with --from.")
+    padded = Lookup(store, manifest, (name for name in wanted if name != name.strip()))
+    exact = {*padded.live(["id"])["id"].to_pylist(), *padded.removed()["id"].to_pylist()}
+    wanted = [name if name in exact else name.strip() for name in wanted]
     known = Lookup(store, manifest, wanted)
     live, skipped = known.live(REMOVAL_COLUMNS), known.skipped()
     found = {name for rows in (live, skipped, known.removed()) for name in rows["id"].to_pylist()}
@@ -71,7 +75,7 @@ def remove(
 def _read_ids(location: str) -> Sequence[str]:
     if location.lower().endswith((".csv", ".tsv", *PARQUET_SUFFIXES)):
         return [name for _, [name] in read_columns(location, (("id",),))[1]]
-    return [line.strip() for line in read_text(location).splitlines() if line.strip()]
+    return [line for line in re.split(r"\r\n?|\n", read_text(location)) if line.strip()]
 
 
 def _hint(store: Store, manifest: Manifest, name: str) -> str:

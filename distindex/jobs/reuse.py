@@ -109,6 +109,10 @@ class IndexSource(Donor):
             segments, [one.model_dump(exclude={"id_column"}) for one in self.entries], self.excluded
         )
 
+    def copy_removals(self, target: Store) -> list[Blob]:
+        self._copy(self.manifest.removals, target)
+        return self.manifest.removals
+
     def copy_segments(self, target: Store) -> list[Segment]:
         self._copy([blob for segment in self.manifest.segments for blob in segment.blobs()], target)
         pairs = zip(self.manifest.segments, self.excluded, strict=True)

@@ -59,6 +59,9 @@ class Queries:
     def alone(self, channel: str) -> "Queries":
         return Queries.in_space(self.channels, {channel: 1})
 
+    def are_blank(self) -> np.ndarray:
+        return ~np.any([self.channels[name].any(1) for name in self.weights], 0)
+
     def are_in(self, space: Space) -> bool:
         return (
             not self.product

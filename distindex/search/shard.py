@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import faiss
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
 from ..storage.manifest import Manifest
@@ -32,6 +33,7 @@ class Shard:
         self._rows = ShardRows(store, manifest, manifest.shards[number])
         self._gpu = gpu and faiss.get_num_gpus() > 0
         self._flat: dict[tuple[str, ...], FlatIndex | None] = {}
+        self._first_by_id = np.empty(0, int)
         self._approximate: dict[int, ApproximateIndex] = {}
 
     def flat(self, names: tuple[str, ...]) -> FlatIndex | None:
@@ -62,6 +64,13 @@ class Shard:
             scores, positions = scan_top(self._rows, queries, k, approximate.covered)
             lists.append((scores, self._rows.addresses[positions]))
         return best_of(lists, k)
+
+    def first_by_id(self, k: int) -> np.ndarray:
+        """The addresses of the k rows, at most, that have the smallest ids."""
+        if len(self._first_by_id) < min(k, len(self._rows)):
+            ids = self._rows.records(np.arange(len(self._rows)), ["id"])["id"]
+            self._first_by_id = self._rows.addresses[pc.bottom_k_unstable(ids, k)]
+        return self._first_by_id[:k]
 
     def ladder(self, index: int) -> list[str]:
         return self._approximate_index(index).ladder(self._manifest.indexes[index].factory)

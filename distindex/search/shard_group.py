@@ -37,6 +37,12 @@ class ShardGroup:
         k = min(k, self.images)
         best = Ranking.empty(len(queries), k)
         unsettled = np.arange(len(queries) if k else 0)
+        if k and (blank := queries.are_blank()).any():  # all rows tie, so no shortlist would do
+            first = np.concatenate(self.ask_all("first_by_id", k))
+            best.put(
+                unsettled[blank], self.rank(queries[blank], np.tile(first, (blank.sum(), 1)), k)
+            )
+            unsettled = unsettled[~blank]
         if route := self._route(queries, k):
             number, effort = route
             for batch in _batches(unsettled, effort.shortlist):

@@ -30,9 +30,9 @@ class Question:
     box: Box | None = None
 
     @property
-    def kind(self) -> tuple[tuple[str, ...], bool, bool]:
+    def kind(self) -> tuple[tuple[str, ...], int, bool, bool]:
         """Questions of one kind are answered together."""
-        return self.rerank, isinstance(self.image, bytes), self.box is None
+        return self.rerank, self.k, isinstance(self.image, bytes), self.box is None
 
 
 class Snapshot:
@@ -62,7 +62,7 @@ class Snapshot:
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         """For questions of one kind."""
-        session, (chain, uploaded, whole) = self.session, questions[0].kind
+        session, (chain, k, uploaded, whole) = self.session, questions[0].kind
         units = [self._unit(question) for question in questions]
         if whole and not uploaded:
             rows = [question.image for question in questions if isinstance(question.image, dict)]
@@ -77,15 +77,10 @@ class Snapshot:
             ]
         else:
             batches = list(session.describe(_joined(units) if whole else units))
-        k = max(question.k for question in questions)
-        answers = [
+        return [
             one
             for batch, images in batches
             for one in answer_batch(session, batch, images, chain, k, self._note_results)
-        ]
-        return [
-            Answer(one.query, one.results[: question.k], one.error)
-            for one, question in zip(answers, questions, strict=True)
         ]
 
     def _unit(self, question: Question) -> Unit:

@@ -57,9 +57,9 @@ def open_manifest(store: Store) -> Manifest:
 
 
 def commit(store: Store, manifest: Manifest) -> None:
-    if not store.create(
-        f"{MANIFESTS}/{manifest.number:08d}.json", manifest.model_dump_json(indent=1).encode()
-    ):
+    name, content = f"{MANIFESTS}/{manifest.number:08d}.json", manifest.model_dump_json(indent=1)
+    overtaken = max(_manifests(store), default="") >= name  # its number may be free again by now
+    if overtaken or not store.create(name, content.encode()):
         raise DistindexError(
             f"Another command changed {store.uri} meanwhile, and its result stands. Run this one "
             "again."

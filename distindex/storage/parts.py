@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from tempfile import TemporaryFile
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,7 +24,7 @@ class Parts:
         self._store, self._marker = store, {"command": command, "key": key}
         self._names = [f"part-{number:05d}.parquet" for number in range(count)]
         present = {entry.name for entry in store.list("") if not entry.name.startswith(".")}
-        earlier = json.loads(store.read(OUTPUT_MARKER)) if OUTPUT_MARKER in present else {}
+        earlier = _marker_of(store)
         if present and earlier.get("command") != command:
             raise DistindexError(
                 f"{store.uri} holds other files, such as {min(present)}. Give a new or empty "
@@ -55,14 +56,19 @@ class Parts:
         )
 
 
+def writer_of(store: Store) -> str | None:
+    return _marker_of(store).get("command")
+
+
 def require_whole(store: Store) -> None:
-    if (
-        store.exists(OUTPUT_MARKER)
-        and not (marker := json.loads(store.read(OUTPUT_MARKER)))["whole"]
-    ):
+    if not (marker := _marker_of(store)).get("whole", True):
         raise DistindexError(
             f"The {marker['command']} into {store.uri} has not finished. Run it again."
         )
+
+
+def _marker_of(store: Store) -> dict[str, Any]:
+    return json.loads(store.read(OUTPUT_MARKER)) if store.exists(OUTPUT_MARKER) else {}
 
 
 def write_part(location: str, groups: Iterable[pa.Table]) -> None:

@@ -18,6 +18,7 @@ from .files import S3, Data, Entry, Stamp, is_hidden
 CONNECTIONS = 64
 ATTEMPTS = 4  # for what boto3 does not repeat: a body cut short, and a conflict between writers
 MULTIPART_BYTES = 16 << 20
+DENIALS = ("AccessDenied", "InvalidObjectState", "403")  # the last is all that a HEAD tells
 _SETUP_ERRORS = (
     exceptions.NoCredentialsError,
     exceptions.ParamValidationError,
@@ -25,6 +26,10 @@ _SETUP_ERRORS = (
     exceptions.ProfileNotFound,
 )
 _client_lock = threading.Lock()  # clients are thread-safe, but making one is not
+
+
+class DeniedError(DistindexError, PermissionError):
+    """Of one object, as opposed to credentials that are wrong or have expired."""
 
 
 @cache
@@ -43,7 +48,8 @@ def _request(location: str) -> Iterator[tuple[Any, dict[str, str]]]:
     except exceptions.ClientError as error:
         status, code = error.response["ResponseMetadata"]["HTTPStatusCode"], error.response["Error"]
         if status in (401, 403) or code.get("Code") == "NoSuchBucket":
-            raise DistindexError(
+            kind = DeniedError if code.get("Code") in DENIALS else DistindexError
+            raise kind(
                 f"S3 refuses {location}: {code.get('Message')}. Check the bucket's name, your "
                 "credentials and AWS_ENDPOINT_URL, on the workers too."
             ) from error

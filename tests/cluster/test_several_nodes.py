@@ -42,6 +42,19 @@ build.clear_up = lambda store: reach("committed")
 main()
 """
 
+# `ray start` refuses to add a node to a cluster that listens on loopback only.
+NODE = """
+import signal, sys
+from ray._private import node, parameter
+
+settings = parameter.RayParams(
+    gcs_address=sys.argv[1], num_cpus=1, num_gpus=0, resources={"TPU": 0},
+    object_store_memory=300_000_000, dashboard_agent_listen_port=0, include_log_monitor=False,
+)
+node.Node(settings, head=False, shutdown_at_exit=False, spawn_reaper=False)
+signal.pause()
+"""
+
 
 class Cluster(ExitStack):
     def __init__(self, root):
@@ -62,18 +75,25 @@ class Cluster(ExitStack):
             | {"RAY_AUTH_TOKEN": "token", "PYTHONPATH": str(root), "RAY_TMPDIR": str(self.folder)}
         )
         self.environment["PATH"] = f"{Path(RAY).parent}:{os.environ['PATH']}"
-        self._start(
+        head = (
             "--head",
-            f"--port={port}",
+            "--block",
             "--num-cpus=0",
+            "--num-gpus=0",
+            '--resources={"TPU": 0}',
+            "--object-store-memory=300000000",
+        )
+        ports = (
+            f"--port={port}",
             f"--dashboard-port={self.dashboard_port}",
             f"--ray-client-server-port={free_port()}",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
         )
+        self._start(RAY, "start", *head, *ports)
 
-    def add_node(self, *options):
-        return self._start(
-            f"--address={self.address}", "--num-cpus=1", "--dashboard-agent-listen-port=0", *options
-        )
+    def add_node(self):
+        return self._start(sys.executable, "-c", NODE, self.address)
 
     def run(self, *arguments, variables=None, **options):
         return run(
@@ -84,7 +104,7 @@ class Cluster(ExitStack):
             **options,
         )
 
-    def _start(self, *options):
+    def _start(self, *command):
         """Nodes have a home of their own, without the weights that the driver has."""
         home = {
             "HOME": str(self.folder),
@@ -93,23 +113,8 @@ class Cluster(ExitStack):
             "HF_HUB_OFFLINE": "1",
             "DISTINDEX_CACHE": str(self.folder / "cache"),
         }
-        usual = (
-            "--block",
-            "--object-store-memory=300000000",
-            '--resources={"TPU": 0}',
-            "--num-gpus=0",
-            "--min-worker-port=0",
-            "--max-worker-port=0",
-        )
         return self.enter_context(
-            running(
-                RAY,
-                "start",
-                *usual,
-                *options,
-                env=self.environment | home,
-                stdout=subprocess.DEVNULL,
-            )
+            running(*command, env=self.environment | home, stdout=subprocess.DEVNULL)
         )
 
 
@@ -137,6 +142,10 @@ def test_a_build_waits_for_a_first_node_takes_on_another_and_outlives_the_first(
     impatient = cluster.run(*build, f"{bucket}/index", "--set=resources.wait_seconds=1")
     assert (impatient.returncode, "No node with a CPU joined" in impatient.stderr) == (2, True)
 
+    def await_extractors(driver, count):
+        wait_until(lambda: len(list(gate.iterdir())) == count or driver.poll())
+        assert driver.poll() is None, driver.stderr.read()
+
     command = (
         sys.executable,
         "-m",
@@ -149,9 +158,9 @@ def test_a_build_waits_for_a_first_node_takes_on_another_and_outlives_the_first(
     with running(*command, env=cluster.environment, stderr=subprocess.PIPE, text=True) as driver:
         assert any("Waiting" in line for line in driver.stderr)
         first = cluster.add_node()
-        wait_until(lambda: len(list(gate.iterdir())) == 1)
+        await_extractors(driver, 1)
         second = cluster.add_node()
-        wait_until(lambda: len(list(gate.iterdir())) == 2)
+        await_extractors(driver, 2)
         kill(first)
         (gate / "open").touch()
         assert driver.wait(240) == 0, driver.stderr.read()

@@ -41,6 +41,7 @@ def read(tmp_path, content, name="truth.csv"):
         ("x, y", [4, 5]),
         ("flickr/007", []),
         ("c/Café.jpg", []),
+        ("Café.png", []),
     ],
 )
 def test_names_match_as_exactly_as_they_can(name, found):
@@ -89,8 +90,14 @@ def test_a_query_is_not_its_own_match(tmp_path):
         ("query,relevant\n007,008,7\n", "Line 2 .* more cells"),
         ("query,relevant\n007,008\n,7\n", "Line 3 .* has no query"),
         ('query,relevant\n007,"008\n7,008\n', "quote left open"),
-        ("query,relevant,relevant\n007,008,7\n", "two columns named relevant"),
-        ("id,label\n007,Cat\n008,cat\n", "differ only in letter case"),
+        ("query,relevant,relevant\n007,008,7\n", "two columns, relevant and relevant"),
+        ("id,filename,label\n7,008,a\n", "two columns, id and filename"),
+        ("query,image,relevant\n" + "007,008,1\n007,7,0\n" * 3, "only marks"),
+        ("query,relevant,grade\n007,008,2\n007,7,0\n", "Line 3 .* grade"),
+        ("id;label\n007;a\n008,a\n", "Line 3 .* another separator"),
+        ("id,label\n007,1\n008,1.0\n", "spelt in two ways"),
+        ("id,label\n007,NA\n008,NA\n", "no label"),
+        ("id,label\n007,Cat\n008,cat\n", "spelt in two ways"),
         ("id,label\nCafé,1\n".encode("cp1252"), "not UTF-8"),
     ],
 )
@@ -127,3 +134,11 @@ def test_names_that_do_not_fit_or_clash_are_refused():
         holidays(Scene(images(["pets/cat.jpg"])))
     with pytest.raises(DistindexError, match="cannot tell"):
         holidays(Scene(images(["a/100000.jpg", "b/100000.jpg"])))
+
+
+def test_a_holidays_query_that_is_absent_stays_a_query():
+    truth = holidays(Scene(images(["h/100000.jpg", "h/100001.jpg", "h/100101.jpg"])))
+    assert [(one.query, one.asker) for one in truth.judgements] == [
+        ("h/100000.jpg", 0),
+        ("100100", None),
+    ]

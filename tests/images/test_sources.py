@@ -6,6 +6,7 @@ import pickle
 import tarfile
 import tracemalloc
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -40,7 +41,7 @@ def ids(*specs, **options):
     return [record.row["id"] for record in records(*specs, **options)]
 
 
-def table_file(path, row_group_size=None, **columns):
+def table_file(path, /, row_group_size=None, **columns):
     path.parent.mkdir(exist_ok=True)
     pq.write_table(pa.table(columns), path, row_group_size=row_group_size)
     return path
@@ -254,10 +255,11 @@ def test_a_column_of_paths(tmp_path):
         "list/a": b"pics/a.jpg",
         "list/b": b"pics/b.jpg",
         "list/c": "a file that does not exist",
-        "list/d": "the path cell is empty",
+        "list/d": "the cell holds no path",
         "list/e": "only paths and s3:// URIs are read",
     }
-    assert len(ids(tmp_path)) == 2  # beside the images, it is their metadata
+    touch(tmp_path, "pics/c.jpg")
+    assert len(ids(tmp_path)) == 3  # beside the images, it is their metadata
     hub = pa.array(
         [{"bytes": None, "path": "pics/a.jpg"}],
         pa.struct({"bytes": pa.binary(), "path": pa.string()}),
@@ -305,3 +307,43 @@ def test_a_long_listing_is_never_held_as_names():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (source.images, peak < 10 << 20) == (100_000, True)  # a list of them takes 25 MB
+
+
+def test_a_stray_picture_does_not_take_the_place_of_paths_or_vectors(tmp_path):
+    touch(tmp_path, "a/plot.png", "b/plot.png")
+    table_file(
+        tmp_path / "a/list.parquet",
+        path=[f"/elsewhere/{row}.jpg" for row in range(5)],
+        md5=[bytes(16)] * 5,
+    )
+    np.save(tmp_path / "b/vectors.npy", np.ones((5, 3)))
+    for name in "ab":
+        with pytest.raises(DistindexError, match="Give only one kind"):
+            ids(tmp_path / name)
+    table_file(tmp_path / "a/more.parquet", path=[None, None])
+    assert len(ids(tmp_path / "a/*.parquet")) == 7
+
+
+def test_a_backup_beside_the_images_adds_only_what_they_lack_and_links_count(tmp_path):
+    touch(tmp_path, "a.jpg", "code.tar")
+    with tarfile.open(
+        write_tar(tmp_path / "backup.tar", {"x/a.jpg": b"a.jpg", "x/b.jpg": b"b"}), "a"
+    ) as tar:
+        for name, kind, target in (
+            ("x/c.jpg", tarfile.SYMTYPE, "b.jpg"),
+            ("d.jpg", tarfile.LNKTYPE, "x/b.jpg"),
+        ):
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = kind, target
+            tar.addfile(link)
+    assert outcomes(f"s={tmp_path}") == {
+        "s/a.jpg": b"a.jpg",
+        "s/x/b": b"b",
+        "s/x/c": b"b",
+        "s/d": b"b",
+    }
+
+
+def test_a_glob_below_a_folder_with_brackets_skips_sparks_leftovers(tmp_path):
+    touch(tmp_path, "trip [2020]/a/1.jpg", "trip [2020]/_temporary/1.jpg")
+    assert ids(tmp_path / "trip [2020]/*") == ["trip [2020]/a/1.jpg"]

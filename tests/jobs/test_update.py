@@ -224,8 +224,10 @@ def test_ingest_and_export_carry_ids_bytes_and_columns(pictures, tmp_path):
     ):
         with pytest.raises(DistindexError, match=cause):
             distindex.ingest(folder / "000.png", out)
-    with pytest.raises(DistindexError, match="outside it"):
-        distindex.ingest(tmp_path / "packed", tmp_path / "packed/photos", overwrite=True)
+    (tmp_path / "link.parquet").symlink_to(tmp_path / "packed/photos/part-00000.parquet")
+    for source in ("packed", "link.parquet"):
+        with pytest.raises(DistindexError, match="outside it"):
+            distindex.ingest(tmp_path / source, tmp_path / "packed/photos", overwrite=True)
 
     write_vectors(
         tmp_path / "shop.parquet",
@@ -246,3 +248,27 @@ def test_ingest_and_export_carry_ids_bytes_and_columns(pictures, tmp_path):
         ]
     with pytest.raises(DistindexError, match="did not write it"):
         distindex.export(tmp_path / "shop", tmp_path / "shop.parquet")
+
+
+def test_no_other_way_of_adding_brings_a_removed_image_back_or_one_in_twice(pictures, tmp_path):
+    folder, uri = pictures
+    add(uri, more := fragile.write_images(folder / "more", 2, seed=1))
+    distindex.remove(uri, ["more/000.png", "more/001.png"])
+    distindex.build(uri, uri, shards=2, overwrite=True, trust_code=True)
+    assert add(uri, more).left_out == 2
+    add(uri, folder)
+    fragile.write_images(folder / "sub", 1, seed=2)
+    add(uri, folder)
+    with pytest.raises(DistindexError, match=r"has photos/sub/000\.png already"):
+        add(uri, folder / "sub")
+
+    source = write_vectors(tmp_path / "shop/a.parquet", ["a", "b"], np.eye(2), sku=[1, 2]).parent
+    distindex.build(source, tmp_path / "vectors")
+    distindex.export(tmp_path / "vectors", source / "exported")
+    assert add(tmp_path / "vectors", source).unchanged == 2
+    for arguments, options, cause in (
+        (source, {"id_column": "sku"}, "added again"),
+        (source / "a.parquet", {}, "part of the source"),
+    ):
+        with pytest.raises(DistindexError, match=cause):
+            add(tmp_path / "vectors", arguments, **options)

@@ -179,10 +179,10 @@ def test_questions_that_wait_are_answered_as_one_batch(root, monkeypatch):
     monkeypatch.setattr(Snapshot, "warm_up", lambda snapshot: None)
     monkeypatch.setattr(Snapshot, "answer", answer)
     service, futures = Service(lambda: distindex.open(root / "index")._session), []
-    futures.append(service.ask(Question(b"", 0)))
+    futures.append(service.ask(Question(b"0", 1)))
     wait_until(lambda: sizes)
-    futures += [service.ask(Question(b"", k)) for k in range(1, 9)]
-    assert [future.result().k for future in futures] == list(range(9))
+    futures += [service.ask(Question(b"%d" % number, 1)) for number in range(1, 9)]
+    assert [int(future.result().image) for future in futures] == list(range(9))
     assert sizes == [1, 8]
     service.close()
 

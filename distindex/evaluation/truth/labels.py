@@ -3,10 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from ...errors import DistindexError
+from ...images.tables import as_text
 from .judgement import Judgement, Truth
 from .names import candidates
 from .scene import Images, Scene
@@ -30,7 +32,7 @@ def column(scene: Scene, name: str) -> Truth:
     def labels(images: Images) -> list[Labels]:
         values = [json.loads(kept or "{}").get(name) for kept in images.rows["kept"].to_pylist()]
         lists = (value if isinstance(value, list) else [value] for value in values)
-        return [[str(one) for one in many if one not in (None, "")] for many in lists]
+        return [list(filter(None, map(as_text, many))) for many in lists]
 
     return _of_all_images(scene, labels, f"the same {name}")
 
@@ -62,11 +64,7 @@ def listed(scene: Scene, labels: Mapping[str, Labels]) -> Truth:
 
     for position in set(range(len(scene.askers.ids))) - askers.keys():
         scene.note("unlabelled", scene.askers.ids[position])
-    positives = _positives_of(members.items())
-    queries = ((*query(key), own) for key, own in askers.items())
-    return Truth(
-        [Judgement(name, asker, positives(own), ignored) for name, asker, ignored, own in queries]
-    )
+    return Truth(_ByLabel(members.items(), [(*query(key), own) for key, own in askers.items()]))
 
 
 def _of_all_images(scene: Scene, read: Callable[[Images], list[Labels]], what: str) -> Truth:
@@ -76,34 +74,40 @@ def _of_all_images(scene: Scene, read: Callable[[Images], list[Labels]], what: s
             f"All images have {what}, {labels[0][0]}, so every result would count as right. "
             "--truth copies needs no labels."
         )
-    positives = _positives_of(zip(scene.collection.addresses.tolist(), labels, strict=True))
     for images in filter(None, (scene.collection, scene.outside)):
         for position in np.flatnonzero(images.addresses < 0):
             scene.note("skipped", images.ids[position])
     asking = zip(scene.askers.ids, read(scene.outside) if scene.outside else labels, strict=True)
-    return Truth(
-        [
-            Judgement(name, asker, positives(own), scene.own(asker))
-            for asker, (name, own) in enumerate(asking)
-        ]
-    )
+    queries = [(name, asker, scene.own(asker), own) for asker, (name, own) in enumerate(asking)]
+    return Truth(_ByLabel(zip(scene.collection.addresses.tolist(), labels, strict=True), queries))
 
 
-def _positives_of(members: Iterable[tuple[int, Labels]]) -> Callable[[Labels], np.ndarray]:
-    """Queries of one label share one array."""
-    lists = defaultdict(list)
-    for address, labels in members:
-        for label in set(labels):
-            lists[label].append(address)
-    groups: dict[tuple[str, ...], np.ndarray] = {
-        (label,): np.array(addresses) for label, addresses in lists.items()
-    }
+class _ByLabel(Sequence[Judgement]):
+    """Made on demand, since all together can be far too large."""
 
-    def positives(labels: Labels) -> np.ndarray:
-        if (key := tuple(sorted(set(labels)))) not in groups:
-            groups[key] = np.unique([one for label in key for one in lists.get(label, ())]).astype(
-                int
-            )
-        return groups[key]
+    def __init__(
+        self,
+        members: Iterable[tuple[int, Labels]],
+        queries: Sequence[tuple[str, int | None, list[int], Labels]],
+    ) -> None:
+        lists = defaultdict(list)
+        for address, labels in members:
+            for label in set(labels):
+                lists[label].append(address)
+        self._groups, self._queries = (
+            {label: np.array(some) for label, some in lists.items()},
+            queries,
+        )
 
-    return positives
+    def __len__(self) -> int:
+        return len(self._queries)
+
+    def __getitem__(self, number: Any) -> Any:
+        name, asker, own, labels = self._queries[number]
+        groups = [self._groups[label] for label in set(labels) if label in self._groups]
+        positives = (
+            groups[0]
+            if len(groups) == 1
+            else np.unique(np.concatenate([np.empty(0, int), *groups]))
+        )
+        return Judgement(name, asker, positives, own)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from ...images.files import without_extension
+from ...images.files import is_image, without_extension
 
 Form = Callable[[str], str]
 
@@ -26,6 +26,13 @@ def candidates(names: Iterable[str], rows: pa.Table) -> dict[str, list[int]]:
             for position, alias in enumerate(aliases):
                 for name in wanted.get(form(alias), ()):
                     found[name].append(position)
+    # An id may lack the name's extension, but may not have another.
+    shorter = {
+        name: without_extension(name) for name in found if not found[name] and is_image(name)
+    }
+    again = candidates(shorter.values(), rows) if shorter else {}
+    for name, stem in shorter.items():
+        found[name] = [position for position in again[stem] if not is_image(ids[position])]
     return _with_longer_paths(found, ids)
 
 
@@ -48,8 +55,8 @@ def _folded(name: str) -> str:
 
 
 def _bare(name: str) -> str:
-    """Nor does an extension that the id lacks, or what a spreadsheet makes of a number."""
-    return re.sub(r"^0*(\d+?)([.,]0)?$", r"\1", _folded(without_extension(name)))
+    """Nor does what a spreadsheet makes of a number."""
+    return re.sub(r"^0*(\d+?)([.,]0)?$", r"\1", _folded(name))
 
 
 def _with_longer_paths(found: dict[str, list[int]], ids: Sequence[str]) -> dict[str, list[int]]:

@@ -19,20 +19,19 @@ def holidays(scene: Scene) -> Truth:
     groups = defaultdict(list)
     for number, address in indexed.items():
         groups[number // 100].append(address)
-    for group in groups.keys() - {number // 100 for number in asking if number % 100 == 0}:
+    askers: dict[int, int | None] = {
+        number: asker for number, asker in asking.items() if number % 100 == 0
+    }
+    for group in () if scene.outside else groups.keys() - {number // 100 for number in askers}:
+        askers[100 * group] = None
         scene.note("absent", f"{group:04d}00")
-    return Truth(
-        [
-            Judgement(
-                scene.askers.ids[asker],
-                asker,
-                np.array(groups[number // 100], int),
-                [indexed[number]] if number in indexed else [],
-            )
-            for number, asker in asking.items()
-            if number % 100 == 0
-        ]
-    )
+
+    def judgement(number: int, asker: int | None) -> Judgement:
+        name = f"{number:06d}" if asker is None else scene.askers.ids[asker]
+        own = [indexed[number]] if number in indexed else []
+        return Judgement(name, asker, np.array(groups[number // 100], int), own)
+
+    return Truth([judgement(number, askers[number]) for number in sorted(askers)])
 
 
 def ukbench(scene: Scene) -> Truth:

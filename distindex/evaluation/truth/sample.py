@@ -6,7 +6,7 @@ import numpy as np
 
 from ...config import EvaluationSettings
 from ...errors import DistindexError
-from .judgement import Truth
+from .judgement import Judgement, Truth
 from .scene import Scene
 
 MOST_POSITIVES = 30_000_000  # of all queries together, whose ranks are all kept
@@ -16,11 +16,16 @@ def worth_asking(
     truth: Truth, scene: Scene, settings: EvaluationSettings, name: str
 ) -> tuple[Truth, int]:
     """The truth of these queries, and how many others the sample leaves out."""
-    counts, findable = np.zeros(len(truth.judgements), int), False
-    for number, judgement in enumerate(truth.judgements):
-        counts[number] = len(relevant := judgement.relevant)
-        findable = findable or (judgement.asker is not None and bool((relevant >= 0).any()))
-        if not counts[number]:
+    asked: dict[int, Judgement] = {}
+    positives, findable, left = 0, False, len(truth.judgements)
+    for number in np.random.default_rng(settings.seed).permutation(left).tolist():
+        if len(asked) == settings.queries or positives > MOST_POSITIVES:
+            break
+        relevant, left = (judgement := truth.judgements[number]).relevant, left - 1
+        if len(relevant):
+            asked[number], positives = judgement, positives + len(relevant)
+            findable = findable or (judgement.asker is not None and bool((relevant >= 0).any()))
+        else:
             scene.note("without_positives", judgement.query)
     if not findable:
         causes = (
@@ -34,12 +39,10 @@ def worth_asking(
             f"{''.join(causes)} Ids look like {scene.collection.ids[0]}; distractors never match, "
             "and queries that are not indexed come from --queries."
         )
-    numbers = np.flatnonzero(counts)
-    most = settings.queries or int(MOST_POSITIVES / counts[numbers].mean())
-    chosen = np.sort(np.random.default_rng(settings.seed).permutation(numbers)[:most])
+    chosen = sorted(asked)
     protocols = {
         protocol: [every[number] for number in chosen]
         for protocol, every in truth.protocols.items()
     }
-    judgements = [truth.judgements[number] for number in chosen]
-    return replace(truth, judgements=judgements, protocols=protocols), len(numbers) - len(chosen)
+    judgements = [asked[number] for number in chosen]
+    return replace(truth, judgements=judgements, protocols=protocols), left
