@@ -68,5 +68,6 @@ def _wait_for(kind: str, seconds: float) -> bool:
     needs: Any = {"num_cpus": 0, "num_gpus": 0.01} if kind == "GPU" else {"num_cpus": 0.01}
     request = ray.remote(lambda: None).options(**needs).remote()
     done, _ = ray.wait([request], timeout=seconds)
-    ray.cancel(request)
+    if not done:  # cancelling a task as it finishes can abort the driver
+        ray.cancel(request)
     return bool(done)
