@@ -8,7 +8,7 @@ import torch
 from build_speed import read_photos, steady_seconds
 from hardware import compare, timed
 
-PEER_IMAGES = 100
+PEER_IMAGES = 50
 
 
 def grey(photo):

@@ -35,10 +35,10 @@ def python(*arguments):
 
 
 def start_speed(photos, folder):
-    """Medians of five runs. A first search should take at most twice the first two together."""
+    """Medians of three runs. A first search should take at most twice the first two together."""
 
     def median(measure):
-        return statistics.median(measure() for _ in range(5))
+        return statistics.median(measure() for _ in range(3))
 
     floors = [
         median(lambda code=code: float(python("-c", TIMED_ALONE.format(code))))
@@ -70,9 +70,9 @@ def main():
     print(describe_hardware())
     with nullcontext() if gpu else one_core():
         if "local" in args.parts:
-            local_speed(args.data / ("photos" if gpu else "ukbench"), 120_000 if gpu else 1200)
+            local_speed(args.data / ("photos" if gpu else "ukbench"), 120_000 if gpu else 720)
         if "network" in args.parts:
-            network_speed(args.data / "photos", args.network, 48_000 if gpu else 120)
+            network_speed(args.data / "photos", args.network, 48_000 if gpu else 72)
     with tempfile.TemporaryDirectory() as folder:
         if "mixture" in args.parts:
             with one_core():

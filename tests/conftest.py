@@ -9,9 +9,12 @@ from distindex.errors import DistindexError
 from distindex.features.weights import weights_file
 from distindex.storage.store import Store
 from tests.helpers import missing, write_holidays
+from tests.in_process import without_ray
 from tests.servers import free_port, is_listening, running, wait_until
 
 os.environ.pop("RAY_ADDRESS", None)
+# Tests run side by side, and threads that spin while they wait would starve each other.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +23,12 @@ def ray_running():
     from distindex.cluster.connect import connect
 
     with connect():
+        yield
+
+
+@pytest.fixture(scope="module")
+def in_process():
+    with without_ray():
         yield
 
 

@@ -79,7 +79,7 @@ def test_every_command_has_valid_options():
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, holidays, ray_running):
+def folder(tmp_path, monkeypatch, holidays, in_process):
     """The files that the examples name. The default preset is a quicker one here."""
     monkeypatch.chdir(tmp_path)
     quick = {
@@ -108,6 +108,13 @@ def test_the_commands_of_the_guide_and_of_the_evaluation_page_run(folder):
     assert pq.read_table("vectors.parquet").num_rows == 9 + 6 + 3 - 1
     assert Path("results.csv").read_text().startswith("query,rank,id,score,sku")
     assert json.loads(Path("report/report.json").read_text())["queries"] == 6
+
+
+def test_the_commands_of_the_readme_run(folder):
+    """All but `serve`, which does not return and has tests of its own."""
+    for arguments in (one for one in commands("README.md") if one[0] != "serve"):
+        assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0, arguments
+    assert json.loads(Path("report/report.json").read_text())["queries"] == 8
 
 
 def test_the_python_example_runs(folder, capsys):

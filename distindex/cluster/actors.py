@@ -4,6 +4,7 @@ They import that class themselves, so the driver loads neither torch nor FAISS, 
 loads both.
 """
 
+import gc
 import pkgutil
 import threading
 from typing import Any
@@ -11,8 +12,8 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
+from ..collector import uncollected
 from ..errors import DistindexError
-from ..startup import loading
 from ..storage.store import Store
 from .weights import Parcels, receive
 
@@ -33,7 +34,7 @@ class _Shell:
         with self._lock:
             if self._worker is not None:
                 return
-            with loading():
+            with uncollected():
                 _require_visible(self._store)
                 state = receive(self._state, self._weights) if self._weights else self._state
                 self._worker = pkgutil.resolve_name(self.plain_class)(
@@ -43,6 +44,7 @@ class _Shell:
                     gpu=bool(ray.get_gpu_ids()),
                     threads=self._threads,
                 )
+                gc.freeze()  # what the imports made stays for good
 
     def call(self, method: str, *args: Any) -> Any:
         self.start()

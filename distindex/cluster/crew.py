@@ -5,8 +5,12 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from itertools import starmap
 from typing import Any
 
+import pyarrow as pa
+
 from ..config import Config, ResourceSettings
 from ..errors import require_positive
+from ..images.identity import identify
+from ..images.records import Unit
 from ..search.shard_group import ShardGroup
 from ..storage.manifest import Manifest
 from ..storage.store import Store
@@ -71,6 +75,10 @@ class Crew(ExitStack):
         if len(calls) <= MOST_LOCAL_CALLS:
             return starmap(function, calls)
         return self.helped(f"{function.__module__}:{function.__name__}", calls, store)
+
+    def identify(self, units: Sequence[Unit]) -> pa.Table:
+        """The units' rows, with the hashes of their images."""
+        return pa.concat_tables(self.spread(identify, [(unit,) for unit in units]))
 
     def _connect(self) -> None:
         self.enter_context(connect(self._address))

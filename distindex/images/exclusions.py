@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..errors import DistindexError
 from ..storage.files import Location, absolute
 from .files import without_extension
-from .sources import Source
+from .records import Source
 from .tables import read_text
 
 log = logging.getLogger(__name__)

@@ -62,6 +62,22 @@ class SourceUnit(Unit, Protocol):
         """All of ROW_SCHEMA that is known without reading an image."""
 
 
+@dataclass(frozen=True)
+class Source:
+    name: str
+    root: str
+    units: list[SourceUnit]
+    columns: frozenset[str] = frozenset()  # that could be kept
+    width: int | None = None  # of its vectors, if it holds those and no images
+    id_column: str | None = None  # as in `SourceEntry`
+    is_named: bool = False  # by the user, as NAME=SOURCE
+    carried: Sequence[str] = ()  # the kept columns that its rows have from another index
+
+    @property
+    def images(self) -> int:
+        return sum(map(len, self.units))
+
+
 def unit_size(images: int) -> int:
     """Small units share out a small source evenly; large ones keep a GPU busy.
 

@@ -1,48 +1,27 @@
 """Turns the SOURCE arguments that users give into named sources and their units."""
 
-import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, starmap
+from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from ..errors import DistindexError
 from ..storage.files import Location
+from .containers import Spread, from_arrays, from_tables, from_tars
 from .contents import Contents, leading
-from .files import FileUnit, ImageFile, file_units
-from .listing import Found, Listing, list_source, merged
-from .parquet import ParquetUnit, TableUnit, partition_of, table_units
-from .parquet_columns import Content, TableFile, choose_id_column
-from .parquet_paths import named_files
-from .precomputed import ListUnit, npy_units, rows_per_unit, usual_width
-from .records import Columns, SourceUnit, unit_size
+from .files import file_units
+from .listing import Listing, list_source, merged
+from .parquet_columns import Content, TableFile
+from .precomputed import npy_units
+from .records import Columns, Source, SourceUnit
 from .repeats import repeated
-from .tars import by_sample_keys, keys_repeat, tar_images
 
-LOOKED_UP_TOGETHER = 4096
 MOST_ROWS_PER_IMAGE = 2  # in a table that only describes the images beside it
 
 Sources = Location | Sequence[Location]
-Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], Iterable[Any]]  # as `starmap`
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    root: str
-    units: list[SourceUnit]
-    columns: frozenset[str] = frozenset()  # that could be kept
-    width: int | None = None  # of its vectors, if it holds those and no images
-    id_column: str | None = None  # as in `SourceEntry`
-    is_named: bool = False  # by the user, as NAME=SOURCE
-    carried: Sequence[str] = ()  # the kept columns that its rows have from another index
-
-    @property
-    def images(self) -> int:
-        return sum(map(len, self.units))
 
 
 def listed(given: Sources) -> list[Any]:
@@ -82,10 +61,10 @@ def open_listing(listing: Listing, columns: Columns, spread: Spread = starmap) -
     """Paths and vectors count only where the images themselves are not."""
     name, root, contents = listing.name, listing.root, Contents(listing)
     loose = file_units(name, root, contents.images())
-    packed = _from_tars(listing, contents.by_suffix(".tar"), loose, columns, spread)
+    packed = from_tars(listing, contents.by_suffix(".tar"), loose, columns, spread)
     tables, arrays = contents.tables(columns.image), contents.by_suffix(".npy")
     used = leading(tables, beside_images=bool(loose or packed.units))
-    source = _from_tables(listing, used, columns, spread)
+    source = from_tables(listing, used, columns, spread)
     if not used or used[0].content == Content.BYTES:  # else the user chose a column over the files
         source = replace(
             source if source.units else packed,
@@ -98,7 +77,7 @@ def open_listing(listing: Listing, columns: Columns, spread: Spread = starmap) -
             source, contents, unused, of_paths=bool(used) and used[0].content == Content.PATHS
         )
     elif arrays:
-        source, arrays = _from_arrays(listing, arrays), []
+        source, arrays = from_arrays(listing, arrays), []
     elif contents.without_extension:
         source, contents.without_extension = (
             Source(name, root, [*file_units(name, root, contents.without_extension)]),
@@ -126,79 +105,6 @@ def _require_no_rivals(
             f"rows of vectors or paths in files such as {min(rows)}. Give only one kind, with a "
             "glob."
         )
-
-
-def _from_tars(
-    listing: Listing,
-    tars: Sequence[Found],
-    loose: Sequence[FileUnit],
-    columns: Columns,
-    spread: Spread,
-) -> Source:
-    """Beside loose images, a tar may be their backup, or no business of ours."""
-    name, root = listing.name, listing.root
-    calls = [(root, *found, columns.keep, bool(loose)) for found in tars]
-    unpacked = {_likeness(file) for unit in (loose if tars else ()) for file in unit.files()}
-    members = chain.from_iterable(spread(tar_images, calls))
-    units = file_units(name, root, (file for file in members if _likeness(file) not in unpacked))
-    if not units:
-        return Source(name, root, [])
-    known = columns.id_by_source.get(name)
-    by_keys = known != "" and (bool(known) or not keys_repeat(units))
-    units = by_sample_keys(units) if by_keys else units
-    kept = {
-        column
-        for unit in (units if columns.keep else ())
-        for file in unit.files()
-        for column in json.loads(file.kept or "{}")
-    }
-    return Source(name, root, [*units], frozenset(kept), id_column="key" if by_keys else "")
-
-
-def _likeness(file: ImageFile) -> int:
-    return hash((file.name.rpartition("/")[2], *file.stamp[:1]))
-
-
-def _from_tables(
-    listing: Listing, files: Sequence[TableFile], columns: Columns, spread: Spread
-) -> Source:
-    name, root = listing.name, listing.root
-    known = frozenset(column for file in files for column in (*file.leaves, *partition_of(file)))
-    count = sum(file.starts[-1] for file in files)
-    if not count:
-        return Source(name, root, [])
-    chosen = columns.id or columns.id_by_source.get(name)
-    id_column = "" if chosen == "" else choose_id_column(name, files, chosen) or ""
-    columns, source = (
-        replace(columns, id=id_column),
-        Source(name, root, [], known, id_column=id_column),
-    )
-    if files[0].content == Content.BYTES:
-        return replace(
-            source, units=[*table_units(ParquetUnit, name, files, columns, unit_size(count))]
-        )
-    runs = table_units(TableUnit, name, files, columns, LOOKED_UP_TOGETHER)
-    if files[0].content == Content.PATHS:
-        named = chain.from_iterable(spread(named_files, [(run, name) for run in runs]))
-        return replace(source, units=[*file_units(name, root, named)])
-    width = next(filter(None, map(usual_width, runs)), 1)
-    units = table_units(ListUnit, name, files, columns, rows_per_unit(width))
-    return replace(source, units=[replace(unit, width=width) for unit in units], width=width)
-
-
-def _from_arrays(listing: Listing, files: Sequence[Found]) -> Source:
-    name, root = listing.name, listing.root
-    found = {file: npy_units(f"{name}/{file}", f"{root}/{file}", stamp) for file, stamp in files}
-    widths = {width: file for file, (_, width) in found.items()}
-    if len(widths) > 1:
-        sizes = ", ".join(f"{width} in {file}" for width, file in widths.items())
-        raise DistindexError(f"The vectors in {root} differ in their dimensions: {sizes}.")
-    return Source(
-        name,
-        root,
-        [unit for units, _ in found.values() for unit in units],
-        width=min(widths, default=None),
-    )
 
 
 def _require_images(source: Source, tables: Sequence[TableFile], contents: Contents) -> None:

@@ -10,8 +10,7 @@ from ..config import Config
 from ..config_files import Overrides, for_queries
 from ..errors import DistindexError
 from ..features.weights import factory_identity, require_trust, require_weights
-from ..images.identity import identify
-from ..images.records import Columns, SourceUnit
+from ..images.records import Columns
 from ..images.sources import Sources, listed, open_sources, require_columns
 from ..storage.commits import open_manifest
 from ..storage.files import Location
@@ -53,14 +52,12 @@ def add(
     known_ids = {one.name: one.id_column for one in manifest.sources if one.id_column is not None}
     columns = Columns(config.images.column, id_column, tuple(kept), known_ids)
     with Crew(config.resources, workers, address) as crew:
-
-        def identified(units: Sequence[SourceUnit]) -> pa.Table:
-            return pa.concat_tables(crew.spread(identify, [(unit,) for unit in units]))
-
         given = _open(listed(sources), listed(distractors), columns, manifest, config, crew)
         require_columns([source for source, _ in given], kept, manifest.kept_columns)
         entries = merged_entries(store, manifest, given)
-        differences = [compare(store, manifest, source, identified, restore) for source, _ in given]
+        differences = [
+            compare(store, manifest, source, crew.identify, restore) for source, _ in given
+        ]
         counts = {
             name: sum(getattr(one, name) for one in differences)
             for name in ("unchanged", "left_out")
@@ -81,7 +78,7 @@ def add(
             manifest,
             (name for source in new for unit in source.units for name in unit.ids()),
         )
-        plan = refitting_plan(store, manifest, plan, offered, identified) or plan
+        plan = refitting_plan(store, manifest, plan, offered, crew.identify) or plan
         work = Workspace(store, config, None, crew, partial(check_additions, plan, store))
         model, sampled = train_model(plan, work) if plan.trains_on else (manifest.model, {})
         segments = describe_sources(plan, work, model, sampled)

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..images.files import PERMISSION_DENIED
-from ..images.records import SourceUnit
-from ..images.sources import Source
+from ..images.records import Source, SourceUnit
 from ..storage.lookup import Lookup
 from ..storage.manifest import Manifest
 from ..storage.store import Store

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..cluster.connect import connect
 from ..cluster.crew import Crew
 from ..config import Config, Frozen
 from ..config_files import DEFAULT_PRESET, Overrides, load_config
@@ -59,13 +58,14 @@ def classify(
     file = json_output(f"{absolute(out)}/report.json", "accuracy", "map")
     store = open_store(f"{absolute(out)}/{FEATURES}")
 
-    with connect(address), Crew(settings.resources, workers, address) as crew:
+    with Crew(settings.resources, workers, address) as crew:
+        trainer = crew.trainer(store, settings)  # which keeps Ray running through the build
         # The test images go in as distractors, so that they shape neither the model nor the scale.
         sources: dict[str, Any] = {"distractors": test, "train": source} if test else {}
         build(source, store.uri, config=config, set=set, overwrite=True, workers=workers, **sources)
         manifest = open_manifest(store)
         with step("Fitting classifiers"):
-            scores = crew.trainer(store, manifest.config).call(
+            scores = trainer.call(
                 "score_classifier", manifest, labels, list(test_labels), multi_label
             )
 

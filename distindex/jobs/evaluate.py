@@ -4,72 +4,31 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from ..errors import DistindexError
 from ..evaluation.distractors import distractor_tiers
-from ..evaluation.examples import choose_examples, depth_needed, examples_of
 from ..evaluation.files import ReportFiles
 from ..evaluation.grid import Grid, plan_grid
-from ..evaluation.measurement import RECALL_DEPTH, Measurement
-from ..evaluation.report import PROBLEMS, Example, Problem, Report
+from ..evaluation.measurement import Measurement
+from ..evaluation.report import PROBLEMS, Problem, Report
 from ..evaluation.summary import Summary
 from ..evaluation.truth.choice import choose_truth
 from ..evaluation.truth.sample import worth_asking
 from ..evaluation.truth.scene import Scene, outside_images, read_collection
-from ..images.records import Columns, Unit
+from ..images.records import Columns
 from ..images.sources import open_sources, units_of
-from ..images.stored import StoredUnit
-from ..images.thumbnails import thumbnail
-from ..progress import progress, step, timed
+from ..progress import step, timed
 from ..search.rerankers import check_names
 from ..search.scoring import Rotation
-from ..search.stages import Ranked
 from ..storage.files import Location
 from ..storage.segments import sample_addresses
-from .asking import Askers, Batch
+from .asking import Askers
+from .measuring import Ranker, best_and_worst, measure_all
 from .session import Session
 
-RERANKED_DEPTH = 200  # rows beyond it keep the order of their scores
-INDEX_DEPTH = 1000
-BATCH_JUDGED_ROWS = 1 << 20
 MOST_PAIRS_FOR_USUAL_GRID = 10**9  # queries times images
-THUMBNAIL_SIDE = 200
 SHOWN_PROBLEMS = 5
 log = logging.getLogger(__name__)
-
-Pictures = dict[tuple[str, str], bytes]
-
-
-@dataclass(frozen=True)
-class _Ranker:
-    session: Session
-    chain: Sequence[str]
-
-    @property
-    def exhaustive(self) -> bool:
-        return self.session.config.evaluation.scoring == "exhaustive"
-
-    @property
-    def depth(self) -> int:
-        return (
-            RERANKED_DEPTH * bool(self.chain) if self.exhaustive else self.tuned_depth(INDEX_DEPTH)
-        )
-
-    def tuned_depth(self, most: int) -> int:
-        """A deeper search would score every row, and say nothing of the index."""
-        depths = [index.efforts[-1].k for index in self.session.manifest.indexes if index.efforts]
-        return min([most, *depths])
-
-    def first_stage(self, batch: Batch, depth: int, exhaustive: bool) -> Ranked:
-        return self.session.rank(batch.channels, batch.images, (), depth, exhaustive)
-
-    def final(self, batch: Batch, depth: int = 0) -> Ranked:
-        return self.session.rank(
-            batch.channels, batch.images, self.chain, max(depth, self.depth), self.exhaustive
-        )
 
 
 def evaluate_index(
@@ -82,7 +41,7 @@ def evaluate_index(
     dims: Sequence[int],
 ) -> Report:
     store, manifest, config = session.store, session.manifest, session.config
-    ranker = _Ranker(session, check_names(rerank))
+    ranker = Ranker(session, check_names(rerank))
     read_truth = choose_truth(os.fspath(name), config, manifest.kept_columns)
     grid = plan_grid(config, manifest.dims, channels, dims)
     files = None if out is None else ReportFiles(out)
@@ -92,7 +51,7 @@ def evaluate_index(
             columns = Columns(config.images.column, keep=tuple(manifest.kept_columns))
             outside = units_of(open_sources(queries, columns))
             scene = Scene(
-                collection, outside_images(session.identify(outside)) if outside else None
+                collection, outside_images(session.crew.identify(outside)) if outside else None
             )
             truth, not_sampled = worth_asking(
                 read_truth(scene), scene, config.evaluation, os.fspath(name)
@@ -108,15 +67,12 @@ def evaluate_index(
             truth, grid, *distractor_tiers(store, manifest, config.evaluation.seed)
         )
         askers = Askers(session, scene, truth, outside)
-        _measure(ranker, askers, measurement)
-        best, worst, pictures = _examples(ranker, askers, measurement, with_pictures=bool(files))
+        measure_all(ranker, askers, measurement)
+        best, worst, pictures = best_and_worst(
+            ranker, askers, measurement, with_pictures=bool(files)
+        )
 
-    for judgement, ranks in zip(truth.judgements, measurement.ranks, strict=True):
-        if ranks is None:
-            scene.note("not_asked", judgement.query)
-        elif judgement.box and config.of_vectors and not outside:
-            scene.note("uncropped", judgement.query)
-    found = {kind: list(scene.problems[kind]) for kind in PROBLEMS}
+    found = _problems(scene, measurement, stored_vectors=config.of_vectors and not outside)
     missed = {
         address
         for one in truth.judgements
@@ -154,6 +110,15 @@ def evaluate_index(
     return report
 
 
+def _problems(scene: Scene, measurement: Measurement, stored_vectors: bool) -> dict[str, list[str]]:
+    for judgement, ranks in zip(measurement.truth.judgements, measurement.ranks, strict=True):
+        if ranks is None:
+            scene.note("not_asked", judgement.query)
+        elif judgement.box and stored_vectors:
+            scene.note("uncropped", judgement.query)
+    return {kind: list(scene.problems[kind]) for kind in PROBLEMS}
+
+
 def _with_rotations(session: Session, grid: Grid) -> tuple[Grid, str | None]:
     """Fit a PCA to the stored values of each whole channel that the grid cuts short."""
     if not grid.dims_to_fit:
@@ -163,7 +128,10 @@ def _with_rotations(session: Session, grid: Grid) -> tuple[Grid, str | None]:
         session.store, manifest, manifest.distractors, training.images, training.seed
     )
     rotations = {}
-    with step("Fitting the grid's PCA"), closing(session.trainer()) as trainer:
+    with (
+        step("Fitting the grid's PCA"),
+        closing(session.crew.trainer(session.store, session.config)) as trainer,
+    ):
         for name, dims in grid.dims_to_fit.items():
             values = session.shards.channels(addresses, [name])[name]
             rotations[name] = Rotation(
@@ -171,67 +139,3 @@ def _with_rotations(session: Session, grid: Grid) -> tuple[Grid, str | None]:
             )
     source = "distractors" if manifest.distractors else "images of the collection"
     return replace(grid, rotations=rotations), f"{len(addresses):,} {source}"
-
-
-def _measure(ranker: _Ranker, askers: Askers, measurement: Measurement) -> None:
-    numbers, judgements = askers.usable(), measurement.truth.judgements
-    with progress("Evaluating", len(numbers), "queries") as advance:
-        for whole in askers.batches(numbers):
-            widest = max(
-                len(judgements[one].positives) + len(judgements[one].ignored)
-                for one in whole.numbers
-            )
-            size = max(BATCH_JUDGED_ROWS // widest, 1)
-            for batch in (
-                whole[start : start + size] for start in range(0, len(whole.numbers), size)
-            ):
-                first = ranker.first_stage(batch, 0, exhaustive=True)
-                final = ranker.final(batch) if ranker.depth else first
-                measurement.measure(
-                    ranker.session.shards, batch.numbers, batch.channels, first, final
-                )
-                advance(len(batch.numbers))
-            sample = whole[
-                np.linspace(
-                    0, len(whole.numbers) - 1, measurement.recall_sample(len(whole.numbers))
-                ).astype(int)
-            ]
-            measurement.compare(
-                *(
-                    ranker.first_stage(sample, ranker.tuned_depth(RECALL_DEPTH), exact)
-                    for exact in (False, True)
-                )
-            )
-    if all(ranks is None for ranks in measurement.ranks):
-        raise DistindexError("None of the queries can be read.")
-
-
-def _examples(
-    ranker: _Ranker, askers: Askers, measurement: Measurement, with_pictures: bool
-) -> tuple[list[Example], list[Example], Pictures]:
-    session, judgements = ranker.session, measurement.truth.judgements
-    best, worst = choose_examples(measurement, session.config.evaluation.examples)
-    chosen = [number for number in askers.usable() if number in best + worst]
-    examples, images = {}, dict[tuple[str, str], Unit]()
-    for batch in askers.batches(chosen) if chosen else ():
-        batch_judgements = [judgements[number] for number in batch.numbers]
-        ranked = ranker.final(batch, depth_needed(batch_judgements))
-        for number, image, (example, shown) in zip(
-            batch.numbers,
-            batch.images(),
-            examples_of(session.shards, batch_judgements, ranked),
-            strict=True,
-        ):
-            examples[number], images["query", example.query] = example, image
-            for row in session.shards.records(shown).to_pylist():
-                images["result", row["id"]] = StoredUnit([row], session.config.images)
-    wanted = images if with_pictures else {}
-    pictures = {
-        key: thumbnail(image, session.config.images, THUMBNAIL_SIDE)
-        for key, image in wanted.items()
-    }
-    return (
-        [examples[one] for one in best],
-        [examples[one] for one in worst],
-        {key: one for key, one in pictures.items() if one},
-    )

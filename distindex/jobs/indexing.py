@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from ..errors import DistindexError
 from ..keys import key_of
 from ..progress import progress, step
 from ..search.choice import Memory, choose_factory, choose_shards, is_small
@@ -36,11 +37,16 @@ def sharded_and_indexed(
 
 def with_current_indexes(work: Workspace, manifest: Manifest) -> Manifest:
     """After an update. The cost of each step is spread over the changes that made it due."""
-    if not manifest.indexes or manifest.indexes[0].changes > RETUNING_SHARE * manifest.images:
+    if manifest.changes <= RETUNING_SHARE * manifest.images:
+        return manifest.model_copy(
+            update={"indexes": [_filled(work, manifest, one) for one in manifest.indexes]}
+        )
+    manifest = manifest.model_copy(update={"indexes": [], "changes": 0})
+    try:
         return _indexed(work, manifest)
-    return manifest.model_copy(
-        update={"indexes": [_filled(work, manifest, one) for one in manifest.indexes]}
-    )
+    except DistindexError as error:  # such as too few vectors left for the user's factory string
+        log.warning("Searches will score every row for now. %s", error)
+        return manifest
 
 
 def _memory(work: Workspace, manifest: Manifest) -> Memory | None:
@@ -64,7 +70,7 @@ def _key(manifest: Manifest) -> str:
 
 
 def _indexed(work: Workspace, manifest: Manifest) -> Manifest:
-    memory = _memory(work, manifest)
+    memory = _memory(work, manifest) if manifest.config.index.factory == "auto" else None
     factories = [
         (space, choose_factory(manifest, space, memory)) for space in manifest.config.spaces
     ]

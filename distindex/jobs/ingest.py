@@ -8,8 +8,8 @@ from ..config import Frozen
 from ..config_files import DEFAULT_PRESET, Overrides, load_config
 from ..errors import DistindexError
 from ..images.packing import encoded_bytes, pack_images
-from ..images.records import Columns, SourceUnit
-from ..images.sources import Source, Sources, listed, open_sources, require_columns, units_of
+from ..images.records import Columns, Source, SourceUnit
+from ..images.sources import Sources, listed, open_sources, require_columns, units_of
 from ..keys import key_of
 from ..progress import progress
 from ..storage.files import Location, absolute, is_remote

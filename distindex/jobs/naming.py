@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..errors import DistindexError
 from ..images.listing import is_container
-from ..images.sources import Source
+from ..images.records import Source
 from ..storage.lookup import Lookup
 from ..storage.manifest import Manifest, SourceEntry
 from ..storage.segments import read_records

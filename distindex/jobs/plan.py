@@ -9,10 +9,11 @@ from ..config import Config
 from ..config_files import changed
 from ..errors import DistindexError
 from ..features.weights import factory_identity, weights_identity
+from ..images.containers import Spread
 from ..images.exclusions import Exclusions
 from ..images.files import printable
-from ..images.records import Columns, SourceUnit
-from ..images.sources import Source, Spread, open_sources, require_columns, units_of
+from ..images.records import Columns, Source, SourceUnit
+from ..images.sources import open_sources, require_columns, units_of
 from ..keys import key_of
 from ..storage.files import Location
 from ..storage.manifest import Manifest, Model, Role, SourceEntry, Training

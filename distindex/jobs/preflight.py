@@ -9,7 +9,8 @@ from ..cluster.crew import Crew
 from ..cluster.isolation import Extractors
 from ..config import Config
 from ..errors import DistindexError
-from ..images.sources import Source, units_of
+from ..images.records import Source
+from ..images.sources import units_of
 from ..storage.commits import WORK
 from ..storage.store import Store
 from ..training.sampling import sample_units

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from ..config import Config
 from ..images.precomputed import Precomputed
-from ..images.records import in_units
-from ..images.sources import Source, units_of
+from ..images.records import Source, in_units
+from ..images.sources import units_of
 from ..images.stored import StoredUnit
 from ..storage.lookup import Lookup
 from ..storage.manifest import Manifest, Model

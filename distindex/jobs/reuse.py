@@ -7,7 +7,7 @@ from ..config import Config
 from ..errors import DistindexError
 from ..images.exclusions import Exclusions
 from ..images.indexed import IndexedUnit
-from ..images.sources import Source
+from ..images.records import Source
 from ..keys import key_of
 from ..storage.blobs import Blob
 from ..storage.commits import open_manifest

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from ..collector import uncollected
 from ..errors import DistindexError, require_positive
 from ..images.queries import Query, query_units
 from ..images.records import Box, Unit
@@ -41,7 +42,8 @@ def search_index(
     answers: list[Answer] = []
     with progress("Searching", sum(map(len, units)), "queries") as advance:
         for batch, images in session.describe(units):
-            answers += answer_batch(session, batch, images, chain, k)
+            with uncollected():
+                answers += answer_batch(session, batch, images, chain, k)
             advance(len(batch.rows))
     if answers and all(answer.error for answer in answers):
         others = " None of the other queries can either." if len(answers) > 1 else ""

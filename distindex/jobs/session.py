@@ -7,7 +7,6 @@ from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..cluster.crew import Crew
 from ..cluster.isolation import Extractors
@@ -15,7 +14,6 @@ from ..cluster.pool import Pool, in_order
 from ..config_files import Overrides, for_queries
 from ..errors import DistindexError
 from ..features.weights import require_trust, require_weights
-from ..images.identity import identify
 from ..images.precomputed import Precomputed
 from ..images.records import Unit
 from ..search.rerankers import depth_for, run_chain
@@ -45,33 +43,30 @@ class Session:
         self.version = latest_version(self.store)
         self.manifest = open_manifest(self.store)
         self.config = for_queries(self.manifest.config, overrides)
-        self._trust_code, self._crew = trust_code, Crew(self.config.resources, workers, address)
+        self._trust_code, self.crew = trust_code, Crew(self.config.resources, workers, address)
 
     def close(self) -> None:
         """A closed session can start its actors again."""
         for name in ("shards", "_extractors", "_verifiers"):
             vars(self).pop(name, None)
-        self._crew.close()
+        self.crew.close()
 
     @cached_property
     def shards(self) -> ShardGroup:
-        return self._crew.enter_context(self._crew.shards(self.store, self.manifest))
-
-    def trainer(self) -> Pool:
-        return self._crew.trainer(self.store, self.config)
+        return self.crew.enter_context(self.crew.shards(self.store, self.manifest))
 
     @cached_property
     def _extractors(self) -> Extractors:
         require_trust(self.config, self._trust_code)
         require_weights(self.config, self.manifest.model.weights)
-        extractors = self._crew.extractors(self.store, self.config, pinned=False)
+        extractors = self.crew.extractors(self.store, self.config, pinned=False)
         extractors.pool.warm_up()
         self.shards  # noqa: B018 - they load while the extractors do
         return extractors
 
     @cached_property
     def _verifiers(self) -> Pool:
-        return self._crew.verifiers(self.store, self.config)
+        return self.crew.verifiers(self.store, self.config)
 
     @cached_property
     def _references(self) -> dict[str, np.ndarray]:
@@ -81,9 +76,6 @@ class Session:
         return dict(
             zip(sorted(self.config.channels), references.file.array(self.store), strict=True)
         )
-
-    def identify(self, units: Sequence[Unit]) -> pa.Table:
-        return pa.concat_tables(self._crew.spread(identify, [(unit,) for unit in units]))
 
     def describe(self, units: Sequence[Unit]) -> Iterator[tuple[Vectors, Callable[[], list[Unit]]]]:
         """The units' vectors in order, in batches, each with a way to its readable images."""

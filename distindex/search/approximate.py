@@ -15,6 +15,7 @@ from ..storage.store import Store
 from .ranking import NO_ROW
 from .rows import ShardRows
 from .scoring import Queries, Space
+from .tuning import STEPS_PER_DOUBLING
 
 SAMPLE_PER_LIST = 40  # FAISS warns below 39
 LEAST_SAMPLE = 1 << 15
@@ -77,9 +78,15 @@ class ApproximateIndex:
     def ladder(self, factory: str) -> list[str]:
         """Its search parameters, from the fastest to the most thorough."""
         if lists := faiss.try_extract_index_ivf(self._index):
-            steps = np.unique(np.minimum(np.round(2 ** np.arange(0, 24, 0.5)), lists.nlist))
+            steps = np.unique(
+                np.minimum(np.round(2 ** np.arange(2, 24, 1 / STEPS_PER_DOUBLING)), lists.nlist)
+            )
             return [f"nprobe={step:.0f}" for step in steps]
-        return [f"efSearch={16 << step}" for step in range(9)] if "HNSW" in factory else [""]
+        return (
+            [f"efSearch={step:.0f}" for step in 2 ** np.arange(4, 12, 1 / STEPS_PER_DOUBLING)]
+            if "HNSW" in factory
+            else [""]
+        )
 
     def search(self, queries: Queries, k: int, parameters: str) -> tuple[np.ndarray, np.ndarray]:
         """Rough scores and addresses [queries, at most k]; NO_ROW ends a list that fell short."""

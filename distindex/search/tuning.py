@@ -13,6 +13,7 @@ from .shard_group import ShardGroup
 DEPTHS = {10: 1000, 100: 400, 1000: 100}
 QUERIES = 2 * max(DEPTHS.values())
 FIRST_OVERSAMPLING, MOST_OVERSAMPLING = 4, 64
+STEPS_PER_DOUBLING = 4  # of a ladder
 STANDARD_ERRORS = 2  # by which the sample's recall must clear the target
 
 
@@ -47,7 +48,7 @@ def tune(
         choosing, measuring = (
             [_Sample(shards, index, rows[half::2][:count], k) for rows in groups] for half in (0, 1)
         )
-        if not (found := _climb(choosing, ladder, step, k, target)):
+        if not (found := _climb(choosing, ladder, max(step - 2, 0), k, target)):
             return
         step, length = found
         recall = min(one.recalls(ladder[step], length)[:, -1].mean() for one in measuring)
@@ -83,5 +84,7 @@ def _climb(
         if late_gain > (1 - assured[-1]) / 2 or step == len(ladder) - 1:
             length *= 2
         else:
-            step = min(step + (2 if assured[-1] < 0.9 else 1), len(ladder) - 1)
+            # Twice the effort leaves at best a sixth of the misses, so this does not overshoot.
+            stride = STEPS_PER_DOUBLING * np.log2((1 - assured[-1]) / (1 - target)) / 2.5
+            step = min(step + max(int(stride), 1), len(ladder) - 1)
     return None

@@ -53,7 +53,7 @@ class _Shard:
 
 class Layout:
     def __init__(self, store: Store, manifest: Manifest) -> None:
-        self._store, self._manifest, self._changes = store, manifest, 0
+        self._store, self._manifest, self._changes = store, manifest, manifest.changes
         self.segments = list(manifest.segments)
         self._shards = [
             _Shard(list(slices), [index.files[number] for index in manifest.indexes])
@@ -165,11 +165,14 @@ class Layout:
         for number, index in enumerate(self._manifest.indexes):
             empty = FaissFile(file=index.trained, slices=0)
             files = [shard.files[number] if shard.files else empty for shard in self._shards]
-            indexes.append(
-                index.model_copy(update={"files": files, "changes": index.changes + self._changes})
-            )
+            indexes.append(index.model_copy(update={"files": files}))
         return self._manifest.model_copy(
-            update={"segments": segments, "shards": shards, "indexes": indexes}
+            update={
+                "segments": segments,
+                "shards": shards,
+                "indexes": indexes,
+                "changes": self._changes,
+            }
         )
 
     def _within(self, segment: Segment, slices: Sequence[Slice]) -> Segment:

@@ -114,7 +114,6 @@ class Approximation(Frozen):
     trained: Blob
     files: list[FaissFile]  # for each shard
     efforts: list[Effort]  # by rising k
-    changes: int = 0  # rows added or removed since it was tuned
 
     def blobs(self) -> list[Blob]:
         return [self.trained, *(one.file for one in self.files)]
@@ -133,6 +132,7 @@ class Manifest(Frozen):
     segments: list[Segment]
     shards: list[list[Slice]]  # each in the order of its addresses
     indexes: list[Approximation] = []  # none if search is exact
+    changes: int = 0  # rows added or removed since the type of index was chosen
     kept_columns: list[str] = []
     removals: list[Blob] = []  # the id, stamp and sha256 of the images that were removed
     borrowed_model: bool = False  # from another index

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -124,3 +125,16 @@ def test_ids_stay_text_in_spreadsheets_and_terminals(tmp_path, capsys):
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == [
         {"query": "=cmd/q.jpg", "rank": 1, "id": answers[0].results[0].id, "score": 0.5}
     ]
+
+
+def test_add_and_remove_print_their_counts(index, holidays, tmp_path):
+    uri = shutil.copytree(index, tmp_path / "index")
+    assert run("remove", uri, "holidays/100000.jpg").stdout.split() == [
+        "Removed",
+        "1",
+        "Images",
+        "23",
+    ]
+    routine = run("add", uri, holidays)
+    assert (routine.stdout.split()[-2:], "--restore" in routine.stderr) == (["Images", "23"], True)
+    assert run("add", uri, holidays, "--restore").stdout.split()[:2] == ["Added", "1"]

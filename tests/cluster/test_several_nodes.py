@@ -220,6 +220,7 @@ def test_the_driver_is_killed_in_each_stage(cluster, bucket, holidays, tmp_path)
         "build",
         holidays,
         "--config=fisher-128",
+        "--workers=1",
         *options_of(settings),
         "--address",
         cluster.address,

@@ -11,7 +11,7 @@ from distindex.storage.commits import open_manifest
 from distindex.storage.store import Store
 from tests.helpers import PHOTOS, QUICK, photo, views, write_holidays
 
-pytestmark = pytest.mark.usefixtures("ray_running")
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def build(sources, index, settings=None, **options):

@@ -1,4 +1,4 @@
-"""Whole evaluations on real Ray, against NumPy on the index's stored values."""
+"""Whole evaluations, against NumPy on the index's stored values."""
 
 import csv
 import json
@@ -37,7 +37,7 @@ def aps(scores, labels, query_labels, own=None):
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, ray_running):
+def shop(tmp_path_factory, in_process):
     """60 vectors of 12 products among 300 distractors, and 24 queries that are not indexed."""
     root, random = tmp_path_factory.mktemp("shop"), np.random.default_rng(0)
     labels = np.arange(84) % 12
@@ -157,7 +157,7 @@ def test_re_ranking_is_compared_with_the_first_stage_and_a_sample_says_so(shop):
 
 
 @pytest.fixture(scope="module")
-def albums(tmp_path_factory, ray_running):
+def albums(tmp_path_factory, in_process):
     """Few dimensions, so that some queries fail."""
     root = tmp_path_factory.mktemp("albums")
     for name in PHOTOS[:5]:

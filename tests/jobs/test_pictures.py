@@ -56,7 +56,7 @@ def degenerate():
 
 
 @pytest.fixture(scope="module")
-def indexed(tmp_path_factory, ray_running, dinov2_weights):
+def indexed(tmp_path_factory, in_process, dinov2_weights):
     root, pictures = tmp_path_factory.mktemp("pictures"), forms()
     others = write_holidays(root / "others", [name for name in PHOTOS if name != "chelsea"])
     (root / "forms").mkdir()

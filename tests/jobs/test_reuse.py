@@ -11,7 +11,7 @@ OPTIONS = {"config": "fisher-128", "set": QUICK}
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory, ray_running):
+def root(tmp_path_factory, in_process):
     """An index of distractors whose images are gone, and one built with them in the usual way."""
     root = tmp_path_factory.mktemp("reuse")
     own, flickr = (

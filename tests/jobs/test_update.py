@@ -8,7 +8,6 @@ import pytest
 
 import distindex
 from distindex import DistindexError
-from distindex.cluster.crew import Crew
 from distindex.jobs import update
 from distindex.jobs.workspace import Workspace
 from distindex.search.scoring import Queries
@@ -16,30 +15,10 @@ from distindex.storage import layout
 from distindex.storage.commits import open_manifest
 from distindex.storage.store import Store
 from distindex.storage.vectors import unit_rows
-from distindex.workers.extraction import ExtractionWorker
 from tests import fragile
 from tests.helpers import assert_same_index, contents, cosines, group_of, write_vectors
 
-
-class InProcess:
-    """The real worker in place of a pool of them, so that hundreds of updates take seconds."""
-
-    def __init__(self, store, config):
-        self.worker, self.pool = ExtractionWorker(store, config, gpu=False, threads=1), self
-
-    def map(self, method, calls):
-        return enumerate(getattr(self.worker, method)(*call) for call in calls)
-
-    def close(self):
-        pass
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    monkeypatch.setattr(
-        Crew, "extractors", lambda crew, store, config, pinned: InProcess(store, config)
-    )
-    monkeypatch.setattr("distindex.cluster.crew.MOST_LOCAL_CALLS", 10**6)
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 @pytest.fixture
@@ -55,7 +34,7 @@ def described(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_updates_agree_with_a_numpy_model(tmp_path, in_process, monkeypatch, seed):
+def test_random_updates_agree_with_a_numpy_model(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(layout, "IMAGES_PER_SHARD", 12)
     random, uri, model = np.random.default_rng(seed), tmp_path / "index", {}
 
@@ -96,7 +75,7 @@ def test_random_updates_agree_with_a_numpy_model(tmp_path, in_process, monkeypat
 
 
 @pytest.fixture
-def pictures(tmp_path, in_process):
+def pictures(tmp_path):
     """40 images in an index whose channel is whole, so that it needs no training."""
     (tmp_path / "config.yaml").write_text(
         json.dumps(fragile.settings() | {"channels": {"pixels": {}}})
@@ -181,9 +160,7 @@ def test_an_interrupted_add_changes_nothing_and_continues_and_a_rival_cannot_als
     assert (add(uri, more).images, sum(described)) == (59, 20)
 
 
-def test_a_provisional_model_is_refitted_if_its_images_are_still_there(
-    tmp_path, ray_running, caplog
-):
+def test_a_provisional_model_is_refitted_if_its_images_are_still_there(tmp_path, caplog):
     (config := tmp_path / "config.yaml").write_text(json.dumps(fragile.settings()))
     few, more = (
         fragile.write_images(tmp_path / name, count, count)

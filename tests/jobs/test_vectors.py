@@ -159,3 +159,5 @@ def test_a_factory_string_overrides_the_choice_and_evaluate_measures_it(tmp_path
         )
     assert (report.scoring, report.index_recall) == ("index", pytest.approx(expected))
     assert 0.78 < report.index_recall < 0.95
+    change = distindex.remove(uri, [f"a/{row}" for row in range(20, 3000)])
+    assert (change.images, change.index_type) == (20, "Flat")  # too few for 64 lists

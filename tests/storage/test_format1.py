@@ -14,7 +14,7 @@ import distindex
 KEPT = Path(__file__).with_name("format1")
 
 
-def test_it_opens_whole_answers_as_it_did_and_can_be_changed(tmp_path, ray_running):
+def test_it_opens_whole_answers_as_it_did_and_can_be_changed(tmp_path, in_process):
     uri = shutil.copytree(KEPT / "index", tmp_path / "index")
     info = distindex.info(uri, verify=True)
     assert (info.format, info.images, info.shards) == (1, 14, 2)

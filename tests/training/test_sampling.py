@@ -1,15 +1,15 @@
 import pytest
 
-from distindex.images.files import FileUnit
+from distindex.images.files import FileUnit, ImageFile
 from distindex.training.sampling import MOST_UNITS, sample_units
 
 
 def names_sampled(unit_count, images, seed):
     units = [
-        FileUnit("s", "/", [f"{unit:04d}-{row}" for row in range(1 + unit % 9)])
+        FileUnit.of("s", "/", [ImageFile(f"{unit:04d}-{row}", ()) for row in range(1 + unit % 9)])
         for unit in range(unit_count)
     ]
-    return [name for unit in sample_units(units, images, seed) for name in unit.names]
+    return [file.name for unit in sample_units(units, images, seed) for file in unit.files()]
 
 
 @pytest.mark.parametrize(
