@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
@@ -42,7 +43,11 @@ def kill(process):
 
 @contextmanager
 def running(*command, **options):
-    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+    """With Ctrl-C working, which a shell turns off for what it runs in the background."""
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(
+        list(map(str, command)), start_new_session=True, preexec_fn=interruptible, **options
+    )
     try:
         yield process
     finally:
