@@ -1,6 +1,7 @@
 import os
 import secrets
 import shutil
+import signal
 
 import pytest
 
@@ -13,6 +14,8 @@ from tests.in_process import without_ray
 from tests.servers import free_port, is_listening, running, wait_until
 
 os.environ.pop("RAY_ADDRESS", None)
+# A shell turns Ctrl-C off for what it runs in the background, and drivers would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Tests run side by side, and threads that spin while they wait would starve each other.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 

@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
@@ -43,11 +42,7 @@ def kill(process):
 
 @contextmanager
 def running(*command, **options):
-    """With Ctrl-C working, which a shell turns off for what it runs in the background."""
-    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = subprocess.Popen(
-        list(map(str, command)), start_new_session=True, preexec_fn=interruptible, **options
-    )
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
     try:
         yield process
     finally:
