@@ -1,11 +1,11 @@
 """Finds each network's weights and their identity. The presets' networks need no torch for that."""
 
-import hashlib
 import importlib.util
 from pathlib import Path
 
 from ..config import CnnSettings, Config, Dinov2Settings
 from ..errors import DistindexError
+from ..storage.blobs import file_digest
 
 TORCHVISION = "torchvision/"
 
@@ -61,7 +61,7 @@ def _from_torchvision(model: str) -> Path:
 def weights_identity(config: Config) -> dict[str, str]:
     """By section, the SHA-256 of each weights file. A factory may have none."""
     return {
-        section: _digest(weights_file(settings))
+        section: file_digest(str(weights_file(settings)))
         for section, settings in config.networks.items()
         if settings.weights or not (isinstance(settings, CnnSettings) and settings.is_factory)
     }
@@ -92,7 +92,7 @@ def factory_identity(config: Config) -> str | None:
             f"Cannot import {module}, which cnn.model names. Install it, or add its folder to "
             "PYTHONPATH."
         )
-    return _digest(Path(spec.origin))
+    return file_digest(spec.origin)
 
 
 def require_trust(config: Config, trusted: bool) -> None:
@@ -102,8 +102,3 @@ def require_trust(config: Config, trusted: bool) -> None:
             f"The index describes images by running the Python code {config.cnn.model}. "
             "If you trust that code, pass --trust-code."
         )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

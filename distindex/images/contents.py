@@ -72,9 +72,8 @@ def leading(tables: Sequence[TableFile], beside_images: bool) -> list[TableFile]
         for one in tables
         if one.content and (one.content == Content.BYTES or one.is_chosen or not beside_images)
     ]
-    used = [
-        table for table in tables if table.content and table.content == min(kinds, default=None)
-    ]
+    first = min(kinds, default=None)
+    used = [table for table in tables if first and table.content == first]
     for table in used:
         if table.rivals:
             raise DistindexError(

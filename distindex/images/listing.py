@@ -68,6 +68,10 @@ def merged(streams: Iterable[Iterator[Found]]) -> Iterator[Found]:
     return (found for found, _ in groupby(heapq.merge(*streams)))
 
 
+def is_parquet(name: str) -> bool:
+    return name.lower().endswith(PARQUET_SUFFIXES)
+
+
 def is_container(name: str) -> bool:
     return name.lower().endswith(CONTAINER_SUFFIXES)
 

@@ -71,7 +71,8 @@ def open_listing(listing: Listing, columns: Columns, spread: Spread = starmap) -
             units=[*loose, *packed.units, *source.units],
             columns=source.columns | packed.columns,
         )
-    unused = [table for table in tables if table not in used]
+    used_names = {table.name for table in used}
+    unused = [table for table in tables if table.name not in used_names]
     if source.images:
         _require_no_rivals(
             source, contents, unused, of_paths=bool(used) and used[0].content == Content.PATHS

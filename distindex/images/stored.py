@@ -13,7 +13,7 @@ from ..keys import key_of
 from ..storage.files import files_at
 from ..storage.vectors import ROW_SCHEMA
 from .files import read_file, real_path
-from .listing import PARQUET_SUFFIXES
+from .listing import is_parquet
 from .parquet import read_cell
 from .records import Record, Row
 
@@ -24,7 +24,7 @@ def read_stored(row: Row, settings: ImageSettings) -> bytes:
     if location.lower().endswith(".npy"):
         raise UnreadableImageError(f"{row['location']} holds vectors, and no images")
     if files_at(location).is_file(location):
-        in_table = row["row"] is not None and location.lower().endswith(PARQUET_SUFFIXES)
+        in_table = row["row"] is not None and is_parquet(location)
         data = (
             read_cell(location, row["row"], settings.column)
             if in_table

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import DistindexError
 from ..storage.files import files_at
-from .listing import PARQUET_SUFFIXES
+from .listing import is_parquet
 from .parquet_rows import naming_damage, open_parquet
 
 SEPARATORS = ",;\t|"
@@ -46,7 +46,7 @@ def as_text(value: object) -> str:
 
 def read_columns(location: str, *headers: Header) -> tuple[Header, Rows]:
     """The first of `headers` that the table has, and its rows that are not empty."""
-    read = _from_parquet if location.lower().endswith(PARQUET_SUFFIXES) else _from_text
+    read = _from_parquet if is_parquet(location) else _from_text
     if found := read(location, headers):
         return found[0], (row for row in found[1] if any(row[1]))
     wanted = " or ".join(",".join(names[0] for names in header) for header in headers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..images.records import SourceUnit
 from ..keys import key_of
 from ..progress import progress
-from ..storage.layout import SEGMENT_BYTES, SEGMENT_ROWS
+from ..storage.layout import most_segment_rows
 from ..storage.manifest import Model, Segment
 from ..training.sampling import Sampled
 from .plan import Plan
@@ -56,7 +56,7 @@ def _plan_segments(
         )
 
     for source in plan.described:
-        most_rows = min(SEGMENT_BYTES // (2 * stored_dims(plan.config)), SEGMENT_ROWS)
+        most_rows = most_segment_rows(stored_dims(plan.config))
         count = min(max(most_rows // max(map(len, source.units)), 1), UNITS_PER_SEGMENT)
         for start in range(0, len(source.units), count):
             tasks = [task(unit) for unit in source.units[start : start + count]]

@@ -3,7 +3,7 @@
 from ..cluster.crew import Crew
 from ..config_files import Overrides, for_queries
 from ..errors import DistindexError
-from ..images.listing import PARQUET_SUFFIXES
+from ..images.listing import is_parquet
 from ..keys import key_of
 from ..progress import progress
 from ..storage.commits import open_manifest
@@ -38,7 +38,7 @@ def export(
         (read_records(store, one, ["kept"])["kept"] for one in segments), manifest.kept_columns
     )
     form = config.weights, manifest.distractors, schema
-    if absolute(out).lower().endswith(PARQUET_SUFFIXES):
+    if is_parquet(absolute(out)):
         export_segments(Output(out, FIRST_COLUMNS).location, store, segments, *form)
         return Written(images=manifest.images, files=1)
 

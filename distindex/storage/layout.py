@@ -27,6 +27,10 @@ MOST_UNCOVERED_SHARE = 0.1
 SMALL_SHARD_SHARE = 0.25  # of the mean
 
 
+def most_segment_rows(dims: int) -> int:
+    return min(SEGMENT_ROWS, SEGMENT_BYTES // (2 * dims))
+
+
 def needs_filling(slices: Sequence[Slice], covered: int) -> bool:
     return _length(slices[covered:]) > MOST_UNCOVERED_SHARE * _length(slices)
 
@@ -127,7 +131,7 @@ class Layout:
         by_source = defaultdict(list)
         for piece in shard.slices[shard.covered :]:
             by_source[self.segments[piece.segment].source].append(piece)
-        most_rows = min(SEGMENT_ROWS, SEGMENT_BYTES // (2 * sum(self._manifest.dims.values())))
+        most_rows = most_segment_rows(sum(self._manifest.dims.values()))
         for pieces in by_source.values():
             small = [
                 piece for piece in pieces if self._live(piece) < min(SMALL_SLICE, most_rows // 8)

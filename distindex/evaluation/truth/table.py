@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...errors import DistindexError
-from ...images.listing import PARQUET_SUFFIXES
+from ...images.listing import is_parquet
 from ...images.tables import read_columns
 from . import labels
 from .judgement import Judgement, Truth
@@ -45,7 +45,7 @@ def from_table(scene: Scene, location: str) -> Truth:
                 "must name the relevant images."
             )
         return _pairs(scene, lists)
-    if not location.lower().endswith(PARQUET_SUFFIXES):
+    if not is_parquet(location):
         _require_plain_labels(values, location)
     return labels.listed(scene, {name: own for name, own in lists.items() if own})
 
