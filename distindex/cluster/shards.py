@@ -22,6 +22,7 @@ from .placement import guest_options
 
 UNAVAILABLE_SECONDS = 60  # Ray takes about 15 to give up on a lost node
 LOOK_AROUND_SECONDS = 10
+INLINE_BYTES = 100_000  # less travels faster inside each call than through the object store
 
 
 @contextmanager
@@ -57,7 +58,8 @@ def ask_each(
     actors: Sequence[Any], require_nodes: Callable[[], object], method: str, *args: Any
 ) -> list[Any]:
     """One answer from every actor. None is ever left out."""
-    shared = [ray.put(arg) for arg in args] if len(actors) > 1 else args
+    large = len(actors) > 1 and sum(getattr(arg, "nbytes", 0) for arg in args) > INLINE_BYTES
+    shared = [ray.put(arg) for arg in args] if large else args
     started, failures = time.monotonic(), count(1)
     answers = None
     while True:

@@ -4,6 +4,7 @@ They hold each channel times the root of its weight, so that their inner product
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import faiss
 import numpy as np
@@ -12,6 +13,7 @@ from ..errors import DistindexError
 from ..storage.blobs import Blob, write_blob
 from ..storage.manifest import FaissFile, Manifest, Slice
 from ..storage.store import Store
+from .byte_lists import add_to_byte_lists, byte_lists, has_byte_lists
 from .ranking import NO_ROW
 from .rows import ShardRows
 from .scoring import Queries, Space
@@ -43,7 +45,7 @@ def train(store: Store, manifest: Manifest, space: Space, factory: str) -> Blob:
     )
     try:
         index.train(sample)
-        return write_blob(store, faiss.serialize_index(index).data, "faiss")
+        return _written(store, index)
     except RuntimeError as error:
         raise _refusal(
             f"FAISS cannot train {factory!r} on {len(sample):,} vectors", error
@@ -53,16 +55,17 @@ def train(store: Store, manifest: Manifest, space: Space, factory: str) -> Blob:
 def fill(store: Store, manifest: Manifest, shard: int, space: Space, trained: Blob) -> Blob:
     """Rows with tombstones go in too, so that a number in the file is a place in the slices."""
     index, slices = faiss.read_index(str(trained.path(store))), manifest.shards[shard]
+    add = partial(add_to_byte_lists, index) if has_byte_lists(index) else index.add
     for piece in slices:
         blobs = manifest.segments[piece.segment].channels
         for start in range(piece.start, piece.stop, ADDED_ROWS):
             rows = slice(start, min(start + ADDED_ROWS, piece.stop))
             channels = {name: blobs[name].array(store)[rows] for name in space}
             try:
-                index.add(Queries.in_space(channels, space).weighted(0.5))
+                add(Queries.in_space(channels, space).weighted(0.5))
             except RuntimeError as error:
                 raise _refusal("FAISS cannot add vectors to this type of index", error) from error
-    return write_blob(store, faiss.serialize_index(index).data, "faiss")
+    return _written(store, index)
 
 
 class ApproximateIndex:
@@ -74,6 +77,9 @@ class ApproximateIndex:
         here, _ = rows.find(addresses)
         self.covered = int(here.sum())  # the shard's later positions were added after the file
         self._addresses = np.append(np.where(here, addresses, NO_ROW), NO_ROW)  # FAISS pads with -1
+        self._lists = (
+            byte_lists(self._index, self._addresses) if has_byte_lists(self._index) else None
+        )
 
     def ladder(self, factory: str) -> list[str]:
         """Its search parameters, from the fastest to the most thorough."""
@@ -91,6 +97,9 @@ class ApproximateIndex:
     def search(self, queries: Queries, k: int, parameters: str) -> tuple[np.ndarray, np.ndarray]:
         """Rough scores and addresses [queries, at most k]; NO_ROW ends a list that fell short."""
         k, held = min(k, self.covered), self._index.ntotal
+        if self._lists:
+            probes = int(parameters.removeprefix("nprobe="))
+            return self._lists.top(queries.weighted(0.5), k, probes, faiss.omp_get_max_threads())
         wanted = k if held == self.covered else int(SPARE_CANDIDATES * k * held / self.covered) + 16
         faiss.ParameterSpace().set_index_parameters(self._index, parameters)
         scores, numbers = self._index.search(queries.weighted(0.5), wanted)
@@ -99,6 +108,14 @@ class ApproximateIndex:
             order = np.argsort(addresses == NO_ROW, axis=1, kind="stable")[:, :k]
             scores, addresses = (np.take_along_axis(one, order, 1) for one in (scores, addresses))
         return np.where(addresses == NO_ROW, -np.inf, scores), addresses
+
+
+def _written(store: Store, index: faiss.Index) -> Blob:
+    """`faiss.serialize_index` would hold one more copy."""
+    writer = faiss.VectorIOWriter()
+    faiss.write_index(index, writer)
+    data = faiss.rev_swig_ptr(writer.data.data(), writer.data.size())
+    return write_blob(store, data.data, "faiss")
 
 
 def _addresses(manifest: Manifest, slices: Sequence[Slice]) -> np.ndarray:

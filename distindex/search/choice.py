@@ -59,13 +59,19 @@ def choose_factory(manifest: Manifest, space: Space, memory: Memory | None) -> s
     bits = 8 * INDEX_SHARE * memory.total / (images * all_dims)  # that each dimension may take
     if images <= MOST_EXACT_IMAGES and bits >= 8:
         return "Flat" if bits >= 32 else "SQ8"
+    root = math.sqrt(images / len(manifest.shards))
+    if bits >= 8:  # their scan is so cheap that more lists would only slow the build
+        return f"IVF{_power_of_two(1.5 * root)},SQ8"
     dims = sum(manifest.dims[name] for name in space)
     sizes = (1, 2, 4) if dims <= MOST_CODES else (2, 4)  # the dimensions that share 4 bits
     per_code = next((count for count in sizes if bits >= 4 / count), 8)
     rotated = math.ceil(dims / (2 * per_code)) * 2 * per_code
-    lists = 2 ** round(math.log2(3 * math.sqrt(images / len(manifest.shards))))
     # The rotation evens out the dimensions' variances, which codes of one size need.
-    return f"RR{rotated},IVF{lists},PQ{rotated // per_code}x4fsr"
+    return f"RR{rotated},IVF{_power_of_two(3 * root)},PQ{rotated // per_code}x4fsr"
+
+
+def _power_of_two(about: float) -> int:
+    return 1 << max(round(math.log2(about)), 0)
 
 
 def _stored_bytes(manifest: Manifest) -> int:

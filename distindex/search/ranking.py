@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import repeat
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -50,9 +50,9 @@ class Ranking:
         return self.reordered(order[:, :depth])
 
     def hits(self, k: int) -> Iterator[list[Hit]]:
-        make = partial(tuple.__new__, Hit)  # a third of the time of Hit's own constructor
-        for ids, scores in zip(self.ids[:, :k].tolist(), self.scores[:, :k].tolist(), strict=True):
-            yield list(map(make, zip(ids, scores, strict=True)))
+        for ids, scores in zip(self.ids[:, :k], self.scores[:, :k], strict=True):
+            pairs = zip(ids.tolist(), scores.tolist(), strict=True)
+            yield list(map(tuple.__new__, repeat(Hit), pairs))  # thrice as fast as Hit(...)
 
 
 def padded(rows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Scores every row of a shard in float32, a block at a time, to find the best or to count."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import faiss
 import numpy as np
@@ -22,10 +23,22 @@ def scan_top(
     if k == 0:
         return np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), int)
     heap = faiss.ResultHeap(len(queries), k, keep_max=True)
-    for start, scores in _scored_blocks(rows, queries, first):
-        heap.heaps.addn(scores.shape[1], faiss.swig_ptr(scores), int(start))
-    heap.finalize()
+    with _one_faiss_thread():
+        for start, scores in _scored_blocks(rows, queries, first):
+            heap.heaps.addn(scores.shape[1], faiss.swig_ptr(scores), int(start))
+        heap.finalize()
     return heap.D, heap.I
+
+
+@contextmanager
+def _one_faiss_thread() -> Iterator[None]:
+    """Its threads and NumPy's spin while they wait, so taking turns slows both several times."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 def count_above(

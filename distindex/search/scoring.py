@@ -56,6 +56,10 @@ class Queries:
     def dims(self) -> dict[str, int]:
         return {name: self.channels[name].shape[1] for name in self.weights}
 
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in self.channels.values())
+
     def alone(self, channel: str) -> "Queries":
         return Queries.in_space(self.channels, {channel: 1})
 

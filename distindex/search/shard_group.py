@@ -76,15 +76,16 @@ class ShardGroup:
         order = np.argsort(-scores, axis=1)
         scores = np.take_along_axis(scores, order, 1)
         contenders = int((scores >= scores[:, k - 1 : k]).sum(1).max())  # only these need their ids
-        addresses, scores = (
-            np.take_along_axis(addresses, order[:, :contenders], 1),
-            scores[:, :contenders],
+        addresses = np.take_along_axis(addresses, order[:, :contenders], 1)
+        scores, ids = scores[:, :contenders], self._ids(addresses)
+        cells = np.arange(addresses.size).reshape(addresses.shape)
+        if (tied := (scores[:, 1:] == scores[:, :-1]).any(1)).any():
+            numbers = _numbers(ids.take(cells[tied].ravel())).reshape(-1, contenders)
+            cells[tied] = np.take_along_axis(cells[tied], np.lexsort((numbers, -scores[tied])), 1)
+        best = cells[:, :k]
+        return Ranking(
+            addresses.take(best), scores[:, :k], ids.take(best.ravel()).to_numpy().reshape(-1, k)
         )
-        ids, numbers = self._sorted_ids(addresses)
-        order = np.broadcast_to(np.arange(k), (len(scores), k)).copy()
-        tied = (scores[:, 1:] == scores[:, :-1]).any(1)
-        order[tied] = np.lexsort((numbers[tied], -scores[tied]))[:, :k]
-        return Ranking(addresses, scores, ids[numbers]).reordered(order)
 
     def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray:
         return np.maximum.reduce(self.ask_all("score", queries, addresses))
@@ -94,21 +95,24 @@ class ShardGroup:
         if (addresses == NO_ROW).all():
             return np.zeros((*addresses.shape, tiers.count), int)
         scores = np.where(addresses == NO_ROW, np.inf, self.score(queries, addresses))
-        ids, numbers = self._sorted_ids(addresses)
+        ids = self._ids(addresses)
+        numbers, distinct = _numbers(ids).reshape(addresses.shape), ids.unique().sort()
         order = np.lexsort((-numbers, scores))
         limits = Limits(
-            np.take_along_axis(scores, order, 1), np.take_along_axis(numbers, order, 1), ids
+            np.take_along_axis(scores, order, 1),
+            np.take_along_axis(numbers, order, 1),
+            distinct.to_numpy(zero_copy_only=False),
         )
         counts = np.sum(self.ask_all("count_above", queries, limits, tiers), 0)
         return np.take_along_axis(counts, np.argsort(order)[..., None], 1)
 
     def ids(self, addresses: np.ndarray) -> np.ndarray:
-        ids, numbers = self._sorted_ids(addresses)
-        return ids[numbers]
+        return self._ids(addresses).to_numpy().reshape(addresses.shape)
 
     def records(self, addresses: np.ndarray, columns: Sequence[str] = RECORD_COLUMNS) -> pa.Table:
         masks, tables = zip(*self.ask_all("records", addresses, columns), strict=True)
-        return pa.concat_tables(tables).take(_original_order(masks))
+        table = pa.concat_tables(tables)
+        return table.take(_original_order(masks)) if len(tables) > 1 else table
 
     def channels(self, addresses: np.ndarray, names: Sequence[str]) -> Channels:
         masks, parts = zip(*self.ask_all("channels", addresses, names), strict=True)
@@ -123,15 +127,15 @@ class ShardGroup:
                     return number, effort
         return None
 
-    def _sorted_ids(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct ids in order, and each address's number in them. Padding gets some row's."""
+    def _ids(self, addresses: np.ndarray) -> pa.ChunkedArray:
+        """Laid end to end. Padding gets some row's."""
         filled = np.where(addresses == NO_ROW, addresses.max(), addresses)
-        distinct, slots = np.unique(filled, return_inverse=True)
-        ids = self.records(distinct, ["id"])["id"].combine_chunks()
-        order = pc.sort_indices(ids).to_numpy()
-        numbers = np.empty(len(order), int)
-        numbers[order] = np.arange(len(order))
-        return ids.take(order).to_numpy(zero_copy_only=False), numbers[slots]
+        return self.records(filled.ravel(), ["id"])["id"]
+
+
+def _numbers(ids: pa.ChunkedArray) -> np.ndarray:
+    """Each one's place among the distinct ids in order."""
+    return pc.index_in(ids, ids.unique().sort()).to_numpy().astype(int)
 
 
 def _batches(queries: np.ndarray, length: int) -> Iterator[np.ndarray]:

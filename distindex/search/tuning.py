@@ -20,18 +20,30 @@ STANDARD_ERRORS = 2  # by which the sample's recall must clear the target
 class _Sample:
     """Indexed rows as queries. Each would find itself, so that result does not count."""
 
-    def __init__(self, shards: ShardGroup, index: int, addresses: np.ndarray, k: int) -> None:
+    def __init__(self, shards: ShardGroup, index: int, addresses: np.ndarray) -> None:
         space = shards.indexes[index].space
-        self._shards, self._index, self._own, self._k = shards, index, addresses, k
+        self._shards, self._index, self._own = shards, index, addresses
         self._queries = Queries.in_space(shards.channels(addresses, list(space)), space)
-        exact = replace(shards, exhaustive=True).search(self._queries, k + 1)
-        self._last_scores = exact.without(addresses, k).scores[:, -1:]
+        self._last_scores: dict[int, np.ndarray] = {}
+        exact, known = replace(shards, exhaustive=True), 0
+        for k in sorted(_depths(shards), reverse=True):  # a deep search serves the shallow ones too
+            new = slice(known, DEPTHS[k])
+            scores = exact.search(self._queries[new], k + 1).without(addresses[new], k).scores
+            for depth in (depth for depth in DEPTHS if depth <= k):
+                earlier = self._last_scores.get(depth, np.empty(0))
+                self._last_scores[depth] = np.append(earlier, scores[:, depth - 1])
+            known = DEPTHS[k]
 
-    def recalls(self, parameters: str, length: int) -> np.ndarray:
+    def recalls(self, k: int, parameters: str, length: int) -> np.ndarray:
         """[queries, length]: for each length of the shortlist. A tie with the k-th counts."""
-        addresses = self._shards.propose(self._queries, self._index, parameters, length)
-        good = self._shards.score(self._queries, addresses) >= self._last_scores
-        return np.minimum((good & (addresses != self._own[:, None])).cumsum(1) / self._k, 1)
+        queries, own = self._queries[: DEPTHS[k]], self._own[: DEPTHS[k], None]
+        addresses = self._shards.propose(queries, self._index, parameters, length)
+        good = self._shards.score(queries, addresses) >= self._last_scores[k][:, None]
+        return np.minimum((good & (addresses != own)).cumsum(1) / k, 1)
+
+
+def _depths(shards: ShardGroup) -> list[int]:
+    return [k for k in DEPTHS if k < shards.images - 1]
 
 
 def tune(
@@ -42,20 +54,18 @@ def tune(
     One half of a group chooses the effort, and the other measures the recall that is reported.
     """
     ladder, step = shards.ask_all("ladder", index)[0], 0
-    for k, count in DEPTHS.items():
-        if k >= shards.images - 1 or not groups:
-            return
-        choosing, measuring = (
-            [_Sample(shards, index, rows[half::2][:count], k) for rows in groups] for half in (0, 1)
-        )
+    choosing, measuring = (
+        [_Sample(shards, index, rows[half::2]) for rows in groups] for half in (0, 1)
+    )
+    for k in _depths(shards) if groups else ():
         if not (found := _climb(choosing, ladder, max(step - 2, 0), k, target)):
             return
         step, length = found
-        recall = min(one.recalls(ladder[step], length)[:, -1].mean() for one in measuring)
+        recall = min(one.recalls(k, ladder[step], length)[:, -1].mean() for one in measuring)
         if recall < target and (found := _climb(measuring, ladder, step, k, target, length)):
             step, length = found  # the first half was easier by chance
             recall = min(
-                one.recalls(ladder[step], length)[:, -1].mean() for one in choosing + measuring
+                one.recalls(k, ladder[step], length)[:, -1].mean() for one in choosing + measuring
             )
         if recall < target:
             return
@@ -73,7 +83,7 @@ def _climb(
     """The first step of the ladder from `step` on that is enough, and the shortlist it needs."""
     length = max(FIRST_OVERSAMPLING * k, least)
     while length <= MOST_OVERSAMPLING * k:
-        curves = [sample.recalls(ladder[step], length) for sample in samples]
+        curves = [sample.recalls(k, ladder[step], length) for sample in samples]
         assured = np.min(
             [one.mean(0) - STANDARD_ERRORS * one.std(0) / len(one) ** 0.5 for one in curves], 0
         )

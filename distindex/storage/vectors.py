@@ -27,9 +27,10 @@ def as_rows(table: pa.Table, names: Sequence[str] = ROW_SCHEMA.names) -> pa.Tabl
     """These columns of ROW_SCHEMA, null where the table lacks them."""
     schema = pa.schema(map(ROW_SCHEMA.field, names))
     columns = [
-        table[name] if name in table.column_names else pa.nulls(len(table)) for name in names
+        table[field.name] if field.name in table.column_names else pa.nulls(len(table), field.type)
+        for field in schema
     ]
-    return pa.table(columns, names=list(names)).cast(schema)
+    return pa.table(columns, schema=schema)
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:

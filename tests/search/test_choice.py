@@ -15,7 +15,9 @@ LAPTOP, CLUSTER = Memory(16 * GB, 16 * GB, 8, 0), Memory(1024 * GB, 64 * GB, 256
     [
         (150_000, 897, LAPTOP, 1, "Flat"),
         (150_000, 12_288, LAPTOP, 1, "SQ8"),
-        (10**6, 128, LAPTOP, 1, "RR128,IVF4096,PQ128x4fsr"),
+        (10**6, 128, LAPTOP, 1, "IVF2048,SQ8"),
+        (10**6, 897, LAPTOP, 1, "IVF2048,SQ8"),
+        (5 * 10**7, 128, LAPTOP, 8, "RR128,IVF8192,PQ128x4fsr"),
         (10**7, 897, LAPTOP, 8, "RR900,IVF4096,PQ450x4fsr"),
         (10**7, 897, Memory(256 * GB, 256 * GB, 64, 4), 4, "Flat"),
         (10**9, 897, CLUSTER, 256, "RR900,IVF8192,PQ450x4fsr"),
