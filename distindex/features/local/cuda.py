@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from numba_cuda_mlir import cuda, types
 
-from . import lanes
+from . import lanes, patches
 from .lanes import SCRATCH_SIZES, SHARED_FUNCTIONS, WARP, Array, Kernel, f32
 
 WARPS_PER_BLOCK = 4
@@ -41,6 +41,7 @@ PRIMITIVES: dict[Any, Callable[..., Any]] = {
     lanes.lane_sum: _lane_sum,
     lanes.sync: _sync,
     lanes.fetch_add: _fetch_add,
+    patches.fill_patch: patches.fill_patch_on_gpu,
 }
 _body: Any = None  # bound for each kernel; as a closure cell it would unsettle the cache key
 

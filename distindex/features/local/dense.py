@@ -25,9 +25,11 @@ _SPAN = (CELLS - 1) * CELL_WIDTH + _TAPS
 _STRIP = _SPAN * ORIENTATIONS
 _HISTOGRAM = CELLS * _STRIP
 _TILE = 64
+_LENGTHS = _TILE * ORIENTATIONS  # [2, 2 * _TILE], after the tile's votes
+_ANGLES = _LENGTHS + 4 * _TILE
 
 
-@kernel(scratch=_TILE * ORIENTATIONS)
+@kernel(scratch=_ANGLES + 4 * _TILE)
 def vote_row(item: int, lane: int, scratch: Array, args: Any) -> None:
     """Fill a row of the map [row, column, orientation]."""
     pixels, planes, votes, maps, tallest = args
@@ -38,18 +40,21 @@ def vote_row(item: int, lane: int, scratch: Array, args: Any) -> None:
     source, _, width = plane_of(planes, image)
     for start in range(0, columns, _TILE):
         length = min(_TILE, columns - start)
+        for half in range(2):
+            corner = source + (2 * row + half) * width + 2 * start
+            for column in range(lane, 2 * length, lane_count()):
+                x, y = gradient(pixels, corner + column, width)
+                size, angle = polar(x, y)
+                put(scratch, _LENGTHS + half * 2 * _TILE + column, size)
+                put(scratch, _ANGLES + half * 2 * _TILE + column, angle)
+        sync()
         for column in range(lane, length, lane_count()):
-            corner = source + 2 * (row * width + start + column)
-            first, second = _polar_at(pixels, corner, width), _polar_at(pixels, corner + 1, width)
-            third = _polar_at(pixels, corner + width, width)
-            fourth = _polar_at(pixels, corner + width + 1, width)
+            first, second = _polar_at(scratch, 2 * column), _polar_at(scratch, 2 * column + 1)
+            third = _polar_at(scratch, 2 * (_TILE + column))
+            fourth = _polar_at(scratch, 2 * (_TILE + column) + 1)
             for orientation in range(ORIENTATIONS):
-                upper = vote(first[0], first[1], orientation) + vote(
-                    second[0], second[1], orientation
-                )
-                lower = vote(third[0], third[1], orientation) + vote(
-                    fourth[0], fourth[1], orientation
-                )
+                upper = _vote_of(first, orientation) + _vote_of(second, orientation)
+                lower = _vote_of(third, orientation) + _vote_of(fourth, orientation)
                 put(scratch, column * ORIENTATIONS + orientation, upper + lower)
         sync()
         for index in range(lane, length * ORIENTATIONS, lane_count()):
@@ -58,9 +63,13 @@ def vote_row(item: int, lane: int, scratch: Array, args: Any) -> None:
 
 
 @shared
-def _polar_at(pixels: Array, index: int, width: int) -> tuple[float, float]:
-    x, y = gradient(pixels, index, width)
-    return polar(x, y)
+def _polar_at(scratch: Array, index: int) -> tuple[float, float]:
+    return at(scratch, _LENGTHS + index), at(scratch, _ANGLES + index)
+
+
+@shared
+def _vote_of(length_and_angle: tuple[float, float], orientation: int) -> float:
+    return vote(length_and_angle[0], length_and_angle[1], orientation)
 
 
 @shared

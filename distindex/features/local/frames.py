@@ -11,6 +11,7 @@ import torch
 from .gradients import ORIENTATIONS, gradient, polar
 from .keypoints import IMAGE, SIGMA, X, Y, parabola_peak
 from .lanes import (
+    APART,
     Array,
     at,
     f32,
@@ -38,11 +39,11 @@ MAX_ORIENTATIONS = 4
 SECONDARY_PEAK = 0.8
 _SMOOTHING_RADIUS = 3
 
-_WEIGHTS = PATCH_WORDS
-_BINS = _WEIGHTS + GRADIENTS
-_HISTOGRAM = _BINS + GRADIENTS
+_HISTOGRAM = PATCH_WORDS
 _WRAPPED = _HISTOGRAM + BINS
 _SMOOTHED = _WRAPPED + BINS + 2 * _SMOOTHING_RADIUS + 2
+_WEIGHTS = APART + 2 * SIDE
+_BINS = _WEIGHTS + GRADIENTS
 
 
 @shared
@@ -132,7 +133,7 @@ def _write_oriented_frames(
         floor, ceiling = max(floor, f32(SECONDARY_PEAK) * height), height
 
 
-@kernel(scratch=_SMOOTHED + BINS + 2)
+@kernel(scratch=_BINS + GRADIENTS)
 def shape_keypoint(item: int, lane: int, scratch: Array, args: Any) -> None:
     """Baumberg's iteration, which stretches the patch until its gradients are isotropic."""
     pixels, tables, keypoints, window, adaptations, upright, out = args

@@ -24,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Kernel: TypeAlias = Callable[[int, int, Array, Any], None]
 
 WARP = 32
+# LLVM narrows the vectors of a loop that writes less than this far after what it reads.
+APART = 512
 # Kernels allocate nothing, so reference counting (_nrt) would only get in the vectoriser's way.
 CPU_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 SHARED_FUNCTIONS: list[Callable[..., Any]] = []

@@ -57,12 +57,22 @@ def plane_of(table: Array, image: int) -> Plane:
 @shared
 def interpolate(pixels: Array, plane: Plane, x: float, y: float) -> float:
     """The bilinear value at (x, y) of a plane of at least 2 x 2, whose edges extend outwards."""
+    corner, right, down = locate(plane, x, y)
+    return blend(pixels, corner, plane[2], right, down)
+
+
+@shared
+def locate(plane: Plane, x: float, y: float) -> tuple[int, float, float]:
+    """The first pixel of the 2 x 2 block around (x, y), and the way from it, right and down."""
     offset, height, width = plane
     x = min(max(x, f32(0)), f32(width) - f32(1.001))
     y = min(max(y, f32(0)), f32(height) - f32(1.001))
     column, row = i32(x), i32(y)
-    right, down = x - f32(column), y - f32(row)
-    corner = i32(offset + row * width + column)
+    return i32(offset + row * width + column), x - f32(column), y - f32(row)
+
+
+@shared
+def blend(pixels: Array, corner: int, width: int, right: float, down: float) -> float:
     top, bottom = at(pixels, corner), at(pixels, corner + width)
     top += right * (at(pixels, corner + 1) - top)
     bottom += right * (at(pixels, corner + width + 1) - bottom)

@@ -9,17 +9,20 @@ from .descriptors import Descriptors
 from .frames import A, B, C, D
 from .gradients import CELLS, ORIENTATIONS, gradient, polar, vote, write_root_sift
 from .keypoints import IMAGE, X, Y
-from .lanes import Array, at, f32, i32, kernel, lane_count, put, shared, sync
+from .lanes import APART, Array, at, f32, i32, kernel, lane_count, put, shared, sync
 from .launch import launch
 from .patches import GRADIENTS, PATCH_WORDS, SIDE, sample_patch
 from .pyramid import Pyramid
 
 CELL_WIDTH = 3
 
-_LENGTHS = PATCH_WORDS
+_STRIPS = CELLS * ORIENTATIONS
+_COLUMNS = PATCH_WORDS  # [cell row, orientation, column], and zeros
+_LENGTHS = _COLUMNS + APART + SIDE
 _ANGLES = _LENGTHS + GRADIENTS
-_COLUMNS = _ANGLES + GRADIENTS  # [cell row, orientation, column]
-_HISTOGRAM = 0  # over the patch, which is no longer needed by then
+# Each over what is no longer needed by then:
+_POOLED = _LENGTHS  # as _COLUMNS, for a cell that starts at each column
+_HISTOGRAM = 0
 
 
 @shared
@@ -46,7 +49,7 @@ def _pool_column(scratch: Array, column: int, orientation: int) -> None:
         carried = starting
 
 
-@kernel(scratch=_COLUMNS + CELLS * ORIENTATIONS * SIDE)
+@kernel(scratch=_POOLED + _STRIPS * SIDE)
 def describe_frame(item: int, lane: int, scratch: Array, args: Any) -> None:
     pixels, tables, frames, row_shifts, out = args
     image = i32(frames[item, IMAGE])
@@ -62,13 +65,20 @@ def describe_frame(item: int, lane: int, scratch: Array, args: Any) -> None:
     for orientation in range(lane >> 4, ORIENTATIONS, max(lane_count() >> 4, 1)):
         for column in range(lane & (SIDE - 1), SIDE, min(lane_count(), SIDE)):
             _pool_column(scratch, column, orientation)
+    for index in range(lane, SIDE, lane_count()):
+        put(scratch, _COLUMNS + _STRIPS * SIDE + index, f32(0))
     sync()
-    for strip in range(lane, CELLS * ORIENTATIONS, lane_count()):
+    # Only every third is a cell, but reading side by side is faster than reading just those.
+    for index in range(lane, _STRIPS * SIDE, lane_count()):
+        total = f32(0)
+        for tap in range(2 * CELL_WIDTH):
+            total += _tent(tap) * at(scratch, _COLUMNS + index + tap)
+        put(scratch, _POOLED + index, total)
+    sync()
+    for strip in range(lane, _STRIPS, lane_count()):
         for cell in range(CELLS):
-            total = f32(0)
-            for tap in range(2 * CELL_WIDTH):
-                total += _tent(tap) * at(scratch, _COLUMNS + strip * SIDE + cell * CELL_WIDTH + tap)
-            put(scratch, _HISTOGRAM + cell * CELLS * ORIENTATIONS + strip, total)
+            value = at(scratch, _POOLED + strip * SIDE + cell * CELL_WIDTH)
+            put(scratch, _HISTOGRAM + cell * _STRIPS + strip, value)
     write_root_sift(lane, scratch, _HISTOGRAM, out, item + row_shifts[image])
 
 
