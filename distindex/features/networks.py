@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
+from unittest import mock
 
 import timm
 import torch
 import torchvision
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
-from torch.nn.functional import adaptive_avg_pool2d, conv2d
+from torch.nn.functional import adaptive_avg_pool2d, linear
 
 from ..config import CnnSettings
 from ..errors import DistindexError
@@ -22,11 +24,25 @@ Maps = Iterator[tuple[str, torch.Tensor]]
 
 
 def load_timm(model: str, weights: Path, **options: Any) -> Any:
-    with naming(model, weights):
+    with naming(model, weights), _without_random_weights():
         overlay = {"file": str(weights), "custom_load": False}
-        return timm.create_model(
+        network = timm.create_model(
             model, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options
-        ).eval()
+        )
+        # Without a classifier, timm would accept a file that lacks any of the other layers too.
+        for name, values in network.named_parameters():
+            if values.flatten()[:1].isnan().any():
+                raise ValueError(f"it has no {name}")
+        return network.eval()
+
+
+def _without_random_weights() -> AbstractContextManager[Any]:
+    """Drawing VGG's takes over a second. NaN takes their place, and shows what is not loaded."""
+
+    def fill(values: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+        return values.fill_(math.nan)
+
+    return mock.patch.multiple(torch.Tensor, uniform_=fill, normal_=fill)
 
 
 def load_network(
@@ -78,7 +94,7 @@ def _fused(features: nn.Sequential) -> nn.Sequential:
 
 
 class Layers(nn.Module):
-    """conv1 to conv5, each up to a module of type `ending`, then fc6 and fc7 as convolutions."""
+    """conv1 to conv5, each up to a module of type `ending`, then fc6 and fc7 in each window."""
 
     pretrained_cfg: Mapping[str, Any] = MappingProxyType(
         {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
@@ -91,8 +107,8 @@ class Layers(nn.Module):
         self.features, self._ending, self._last = _fused(features), ending, max(channels)
         width = [module.out_channels for module in features if isinstance(module, nn.Conv2d)][-1]
         self._side = math.isqrt(fc6.weight[0].numel() // width)
-        self.fc6 = nn.ParameterList([fc6.weight.view(-1, width, self._side, self._side), fc6.bias])
-        self.fc7 = nn.ParameterList([fc7.weight.view(-1, len(fc6.bias), 1, 1), fc7.bias])
+        self.fc6 = nn.ParameterList([fc6.weight.flatten(1), fc6.bias])
+        self.fc7 = nn.ParameterList([fc7.weight.flatten(1), fc7.bias])
 
     def forward(self, images: torch.Tensor) -> Maps:
         for name, maps in self._all_layers(images):
@@ -111,9 +127,12 @@ class Layers(nn.Module):
             maps = adaptive_avg_pool2d(
                 maps, (max(maps.shape[2], self._side), max(maps.shape[3], self._side))
             )
+        # As matrix products: a convolution would lay its 100 million weights out anew each time.
+        windows = maps.unfold(2, self._side, 1).unfold(3, self._side, 1)
+        maps = windows.permute(0, 2, 3, 1, 4, 5).flatten(3)
         for name, (weight, bias) in (("fc6", self.fc6), ("fc7", self.fc7)):
-            maps = conv2d(maps, weight, bias).relu_()
-            yield name, maps
+            maps = linear(maps, weight, bias).relu_()
+            yield name, maps.permute(0, 3, 1, 2)
 
 
 class Stages(nn.Module):

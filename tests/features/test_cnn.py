@@ -8,8 +8,10 @@ import torchvision
 from torch.nn.functional import normalize
 
 from distindex.config import CnnSettings
+from distindex.errors import DistindexError
 from distindex.features import batching, cnn
 from distindex.features.cnn import CnnExtractor, pool
+from distindex.features.networks import load_timm
 from tests.helpers import CPU, needs_gpu, photo
 
 LAYERS = ["conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7"]
@@ -163,3 +165,11 @@ def test_pooling(pooling, expected):
     assert pool(
         torch.arange(4.0).view(1, 1, 2, 2), CnnSettings(pooling=pooling)
     ).item() == pytest.approx(expected)
+
+
+def test_a_file_that_lacks_a_layer_is_refused_and_not_made_up_with_random_weights(tmp_path):
+    state = timm.create_model("resnet18").state_dict()
+    del state["layer3.0.conv2.weight"]
+    torch.save(state, tmp_path / "part.pth")
+    with pytest.raises(DistindexError, match=r"it has no layer3\.0\.conv2\.weight"):
+        load_timm("resnet18", tmp_path / "part.pth")
