@@ -2,7 +2,7 @@
 
     python benchmarks/interfaces.py DATA
 
-DATA holds photos/, holidays/ and caltech10/. Each line is one whole call.
+DATA holds photos/ and caltech10/. Each line is one whole call.
 """
 
 import argparse
@@ -22,15 +22,16 @@ from hardware import describe_hardware, timed
 import distindex
 
 PRESETS = ("fisher-128", "fisher", "dinov2", "hybrid", "resnet50", "vgg16")
-THUMBNAILS = 10_000
+THUMBNAILS, MANY_THUMBNAILS, THUMBNAIL_SIZE = 10_000, 50_000, (64, 48)
 
 
 def show(title, function, *args, **options):
     print(f"{title:<64}{timed(function, *args, **options)[0]:9.3f} s", flush=True)
 
 
-def command(title, *arguments):
-    line = [sys.executable, "-m", "distindex", *map(str, arguments)]
+def command(title, *arguments, **options):
+    flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+    line = [sys.executable, "-m", "distindex", *map(str, [*arguments, *flags])]
     show(f"{arguments[0]}: {title}", subprocess.run, line, check=True, capture_output=True)
 
 
@@ -48,85 +49,62 @@ def in_each_form(parquet, work):
     return parquet, *(work / name for name in ("huge.parquet", "loose", "paths.parquet", "web.tar"))
 
 
-def main(data, work):
-    photos = sorted((data / "photos").iterdir())
+def few_photos(photos, work):
     for preset in PRESETS:
-        command(
-            f"50 photos, {preset}",
-            "build",
-            *photos[:50],
-            "--index",
-            work / preset,
-            "--config",
-            preset,
-        )
+        command(f"50 photos, {preset}", "build", *photos[:50], index=work / preset, config=preset)
     (work / "large").mkdir()
     for path in photos[:50]:
-        cv2.imwrite(
-            str(work / "large" / path.name),
-            cv2.resize(cv2.imread(str(path)), (4000, 3000), interpolation=cv2.INTER_CUBIC),
-        )
-    command("50 of 12 megapixels, hybrid", "build", work / "large", "--index", work / "large-index")
+        large = cv2.resize(cv2.imread(str(path)), (4000, 3000), interpolation=cv2.INTER_CUBIC)
+        cv2.imwrite(str(work / "large" / path.name), large)
+    command("50 of 12 megapixels, hybrid", "build", work / "large", index=work / "large-index")
     command("50 more photos, refitting", "add", work / "hybrid", *photos[50:100])
     command("one more photo", "add", work / "hybrid", photos[100])
     command("nothing new", "add", work / "hybrid", *photos[:100])
     command("one image", "remove", work / "hybrid", f"photos/{photos[100].name}")
+    command("one photo, hybrid", "search", work / "hybrid", photos[200])
 
-    thumbnails = write_derived(data / "photos", work / "thumbnails", THUMBNAILS, (64, 48))
-    for number, source in enumerate(in_each_form(thumbnails, work)):
-        command(
-            f"{THUMBNAILS:,} thumbnails, {source.name}",
-            "build",
-            source,
-            "--model",
-            work / "fisher-128",
-            "--index",
-            work / f"form{number}",
-        )
-    command(f"{THUMBNAILS:,} loose thumbnails", "ingest", work / "loose", "--out", work / "packed")
-    command(f"{THUMBNAILS:,} vectors", "export", work / "form0", "--out", work / "vectors.parquet")
-    command(
-        f"{THUMBNAILS:,} thumbnails",
-        "search",
-        work / "form0",
-        thumbnails,
-        "--out",
-        work / "found.parquet",
-    )
-    command(
-        "500 copies of thumbnails",
-        "evaluate",
-        work / "form0",
-        "--truth",
-        "copies",
-        "--out",
-        work / "report",
-    )
-    command(
-        "478 photos, fisher-128",
-        "classify",
-        data / "caltech10",
-        "--config",
-        "fisher-128",
-        "--out",
-        work / "classes",
-    )
 
+def thumbnails(photos, work):
+    model, index = work / "fisher-128", work / "many-index"
+    some = write_derived(photos, work / "thumbnails", THUMBNAILS, THUMBNAIL_SIZE)
+    for number, source in enumerate(in_each_form(some, work)):
+        title = f"{THUMBNAILS:,} thumbnails, {source.name}"
+        command(title, "build", source, model=model, index=work / f"form{number}")
+    command(f"{THUMBNAILS:,} loose thumbnails", "ingest", work / "loose", out=work / "packed")
+    many = write_derived(photos, work / "many", MANY_THUMBNAILS, THUMBNAIL_SIZE)
+    title = f"{MANY_THUMBNAILS:,} thumbnails"
+    command(f"{title}, with training", "build", many, config="fisher-128", index=index)
+    command(f"{THUMBNAILS:,} in {title}", "search", index, some, out=work / "found.parquet")
+    command(f"500 copies in {title}", "evaluate", index, truth="copies", out=work / "report")
+    command(f"{THUMBNAILS:,} to {title}", "add", index, some)
+    vectors = work / "vectors.parquet"
+    command(f"{THUMBNAILS:,} vectors", "export", work / "form0", out=vectors)
+    command(f"{THUMBNAILS:,} vectors, k = 100", "search", index, vectors, "-k100", "--json")
+    with distindex.open(index) as opened:
+        opened.search(vectors, 1)
+        for rerank in ("none", "qe", "graph"):
+            title = f"Index.search: {THUMBNAILS:,} vectors, k = 100, {rerank}"
+            show(title, opened.search, vectors, 100, rerank=rerank)
+
+
+def open_index(photos, work):
     with distindex.open(work / "hybrid") as index:
         for rerank in ("none", "qe", "graph", "geometric"):
             index.search(photos[200:204], rerank=rerank)
-            show(
-                f"Index.search: one photo, hybrid, {rerank}",
-                index.search,
-                photos[204],
-                rerank=rerank,
-            )
-            show(
-                f"Index.search: 50 photos, hybrid, {rerank}",
-                index.search,
-                photos[210:260],
-                rerank=rerank,
-            )
+            for count, queries in (("one photo", photos[204]), ("50 photos", photos[210:260])):
+                title = f"Index.search: {count}, hybrid, {rerank}"
+                show(title, index.search, queries, rerank=rerank)
+
+
+def main(data, work):
+    photos = sorted((data / "photos").iterdir())
+    few_photos(photos, work)
+    open_index(photos, work)
+    thumbnails(data / "photos", work)
+    classes = data / "caltech10"
+    command(
+        "478 photos, fisher-128", "classify", classes, config="fisher-128", out=work / "classes"
+    )
 
 
 if __name__ == "__main__":
