@@ -110,6 +110,13 @@ class ShardRows:
 
     def _by_part(self, positions: np.ndarray) -> Iterator[tuple[_Part, np.ndarray, np.ndarray]]:
         """Each part that holds some of `positions`, which those are, and their rows in it."""
+        if not len(positions):
+            return
+        first, last = np.searchsorted(self._starts, [positions.min(), positions.max()], "right") - 1
+        if first == last:
+            part = self._parts[first]
+            yield part, np.arange(len(positions)), part.live[positions - self._starts[first]]
+            return
         order = np.argsort(positions)  # reading memory in order is faster, too
         rising = positions[order]
         cuts = np.searchsorted(rising, self._starts)

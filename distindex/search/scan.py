@@ -49,19 +49,21 @@ def count_above(
     Only rows that come close to a limit are scored exactly.
     """
     passed = np.zeros((len(queries), limits.scores.shape[1] + 1, tier_count), np.int32)
+    limit_scores = np.unique(np.append(limits.scores, np.inf))
     for start, scores in _scored_blocks(rows, queries):
         own_tiers = tiers[start : start + scores.shape[1]]
         close = tally_clear(scores, limits.scores, ERROR, own_tiers, passed)
         if not len(close):
             continue
         askers, columns = np.divmod(close, scores.shape[1])
-        distinct, slots = np.unique(columns, return_inverse=True)
-        ids = rows.records(start + distinct, ["id"])["id"].to_numpy()
-        id_places = np.searchsorted(limits.ids, ids, "right")[slots]
         exact = rows.scores(queries, askers, start + columns)
-        tally_exact(
-            askers, exact, id_places, own_tiers[columns], limits.scores, limits.id_numbers, passed
-        )
+        tied = limit_scores[np.searchsorted(limit_scores, exact)] == exact
+        id_places = np.zeros(scores.shape[1], int)  # they matter only in a tie
+        if len(named := np.flatnonzero(np.bincount(columns[tied]))):
+            ids = rows.records(start + named, ["id"])["id"].to_numpy()
+            id_places[named] = np.searchsorted(limits.ids, ids, "right")
+        rows_met = exact, id_places[columns], own_tiers[columns]
+        tally_exact(askers, *rows_met, limits.scores, limits.id_numbers, passed)
     return passed[:, :0:-1].cumsum(1, dtype=np.int32)[:, ::-1]
 
 

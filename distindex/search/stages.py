@@ -44,10 +44,22 @@ class Search:
     depth: int
 
     @cached_property
+    def _queries(self) -> Queries:
+        return Queries.in_space(self.channels, self.config.weights)
+
+    @cached_property
+    def _concatenated(self) -> Ranking:
+        """The best by the weighted sum of the channels, and at least one."""
+        return self.shards.search(self._queries, 1 if self._is_adaptive else max(self.depth, 1))
+
+    @property
+    def _is_adaptive(self) -> bool:
+        return self.config.fusion.rule == "adaptive" and len(self.config.weights) > 1
+
+    @cached_property
     def own(self) -> np.ndarray:
         """The address of the row that is each query itself, or NO_ROW."""
-        queries = Queries.in_space(self.channels, self.config.weights)
-        best = self.shards.search(queries, 1)
+        queries, best = self._queries, self._concatenated
         ceiling = sum(
             weights * np.square(queries.channels[name], dtype=float).sum(1)
             for name, weights in queries.weights.items()
@@ -61,8 +73,10 @@ class Search:
     def first_stage(self, channels: Channels | None = None) -> Ranked:
         """Rank by the config's fusion rule, for these queries or for `channels` in their place."""
         queries = Queries.in_space(channels or self.channels, self.config.weights)
-        if self.config.fusion.rule == "adaptive" and len(queries.weights) > 1:
+        if self._is_adaptive:
             return Ranked(
                 *fuse_adaptively(self.shards, queries, self.own, self.references, self.depth)
             )
-        return Ranked(queries, self.shards.search(queries, self.depth))
+        if channels or not self.depth:
+            return Ranked(queries, self.shards.search(queries, self.depth))
+        return Ranked(queries, self._concatenated)
