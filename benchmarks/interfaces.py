@@ -50,6 +50,7 @@ def in_each_form(parquet, work):
 
 
 def few_photos(photos, work):
+    distindex.build(photos[:2], work / "compiled", config="fisher")  # fills the kernel cache
     for preset in PRESETS:
         command(f"50 photos, {preset}", "build", *photos[:50], index=work / preset, config=preset)
     (work / "large").mkdir()

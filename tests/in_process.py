@@ -27,6 +27,9 @@ class DirectPool:
     def map(self, method, calls, images=()):
         return enumerate(self.call(method, *args) for args in calls)
 
+    def threads_for(self, calls):
+        return 1
+
     def warm_up(self):
         pass
 

@@ -21,6 +21,7 @@ from .weights import send
 
 GUEST_GPU_SHARE = 0.0001  # enough for Ray to name a GPU to the actor
 EXTRACTORS_GPU_SHARE = 0.96
+MOST_THREADS = 8  # for one image, whose products are small
 
 
 def guest_options(machines: Machines, number: int) -> dict[str, Any]:
@@ -99,7 +100,9 @@ def _device_pool(
     def launch(**placed: Any) -> Any:
         return actor.options(**options, **placed).remote(store, config, threads=threads, **extras)
 
-    return Pool(launch if pinned else _in_turn(launch, gpu), size, depth, role, settings)
+    start = launch if pinned else _in_turn(launch, gpu)
+    most_threads = 1 if gpu else min(machines.cores // len(machines.nodes), MOST_THREADS)
+    return Pool(start, size, depth, role, settings, most_threads)
 
 
 def _guests(actor: Any, machines: Machines, *args: Any, threads: int) -> Callable[[], Any]:

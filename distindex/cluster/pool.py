@@ -42,9 +42,10 @@ class Pool:
         depth: int,
         role: str,
         settings: ResourceSettings,
+        most_threads: int = 1,
     ) -> None:
         self._launch, self._size, self._depth, self.role = launch, size, depth, role
-        self._settings = settings
+        self._settings, self._most_threads = settings, most_threads
         self._starting: dict[ray.ObjectRef, Any] = {}
         self._ready: list[Any] = []
         self._known_size, self._sized_at = size(), time.monotonic()
@@ -56,6 +57,10 @@ class Pool:
         while len(self._starting) + len(self._ready) < min(actors, max(self._known_size, 1)):
             actor = self._launch()
             self._starting[actor.start.remote()] = actor
+
+    def threads_for(self, calls: int) -> int:
+        """Fewer calls than actors may use the cores of the idle ones."""
+        return max(min(self._known_size // calls, self._most_threads), 1)
 
     def call(self, method: str, *args: Any) -> Any:
         [(_, result)] = self.map(method, [args])

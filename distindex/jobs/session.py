@@ -119,9 +119,9 @@ class Session:
                 yield from map(self._as_stored, same)
             else:
                 self._extractors.reasons.clear()  # the names of queries repeat
-                yield from in_order(
-                    self._extractors.map("describe", [(unit, model) for unit in same])
-                )
+                threads = self._extractors.pool.threads_for(len(same))
+                calls = [(unit, model, threads) for unit in same]
+                yield from in_order(self._extractors.map("describe", calls))
 
     def _as_stored(self, unit: Precomputed) -> Vectors:
         """A vector holds the channels that count, side by side, as `export` writes them."""

@@ -32,7 +32,7 @@ from ..storage.store import Store
 from ..storage.vectors import ROW_SCHEMA, Vectors
 from ..training.sampling import Sampled
 from ..training.tensors import read_projections, read_vocabularies
-from .device import use_device
+from .device import at_least, use_device
 from .memory import MemoryGuard
 
 
@@ -84,7 +84,7 @@ class ExtractionWorker:
             )
         self._store.create(name, safetensors.torch.save(dict(sample)))
 
-    def describe(self, unit: Unit, model: Model) -> Vectors:
+    def describe(self, unit: Unit, model: Model, threads: int = 1) -> Vectors:
         if isinstance(unit, Precomputed):
             vectors = unit.vectors(self._vector_dims)
             return vectors if unit.is_reduced else self._projected(vectors, model)
@@ -92,7 +92,7 @@ class ExtractionWorker:
         if not prepared:
             return Vectors(rows, {})
         channels: dict[str, torch.Tensor] = {}
-        with self._using(model):
+        with self._using(model), at_least(threads):
             for extractor, images in zip(self._extractors, prepared, strict=True):
                 channels |= self._memory.in_batches(extractor.extract, images)
             return Vectors(rows, self._reduced(self._normalised(channels, len(prepared[0]))))

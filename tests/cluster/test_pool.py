@@ -56,3 +56,8 @@ def test_lasting_faults_end_with_their_cause(tmp_path, fault, message, attempts)
 def test_actors_that_cannot_be_scheduled_hold_no_work_up(tmp_path):
     with pool_of(3, num_cpus=ray.cluster_resources()["CPU"]) as pool:
         assert len(list(pool.map("", [(value, 0, tmp_path / "tally") for value in range(9)]))) == 9
+
+
+def test_few_calls_may_use_the_idle_actors_cores_up_to_a_limit():
+    pool = Pool(None, lambda: 12, 2, "test", ResourceSettings(), most_threads=8)
+    assert [pool.threads_for(calls) for calls in (1, 2, 5, 7, 100)] == [8, 6, 2, 1, 1]
