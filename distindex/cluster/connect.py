@@ -6,13 +6,15 @@ import secrets
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest import mock
 
 import ray
-from ray._private import node, ray_constants, utils
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._private import node, ray_constants, services, utils
+from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
 
 from ..errors import DistindexError
 
@@ -24,6 +26,7 @@ QUIET_ENVIRONMENT = {
 }
 LONGEST_TEMPORARY_FOLDER = 20  # Ray adds about 80 characters for its sockets, which allow 103
 OBJECT_STORE_BYTES = 1 << 30  # only queries and rankings pass through it
+NODE_POLLS, NODE_POLL_SECONDS = 200, 0.02
 
 _lock = threading.Lock()
 _users = 0
@@ -83,6 +86,17 @@ def _start_private_ray(stack: ExitStack) -> None:
     short = len(tempfile.gettempdir()) <= LONGEST_TEMPORARY_FOLDER
     folder = tempfile.mkdtemp(prefix="ray", dir=None if short else "/tmp")
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    get_node = services.get_node
+
+    def get_node_promptly(gcs_address: str, node_id: str) -> Any:
+        """Ray itself looks for its new node only once a second."""
+        control = GcsClient(address=gcs_address)
+        for _ in range(NODE_POLLS):
+            if control.get_all_node_info():
+                break
+            time.sleep(NODE_POLL_SECONDS)
+        return get_node(gcs_address, node_id)
+
     with (
         mock.patch.dict(os.environ, QUIET_ENVIRONMENT, RAY_AUTH_TOKEN=secrets.token_hex(32)),
         # Ray read these two when it was imported, which the caller may have done long ago.
@@ -94,6 +108,7 @@ def _start_private_ray(stack: ExitStack) -> None:
         # One node needs no autoscaler, no forwarding of logs and no metrics. Each slows the start.
         mock.patch.multiple(node.Node, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT),
         mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
+        mock.patch.object(services, "get_node", get_node_promptly),
     ):
         ray.init(
             address="local",

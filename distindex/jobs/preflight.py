@@ -11,6 +11,7 @@ from ..config import Config
 from ..errors import DistindexError
 from ..images.records import Source
 from ..images.sources import units_of
+from ..search.choice import MOST_EXACT_IMAGES
 from ..storage.commits import WORK
 from ..storage.store import Store
 from ..training.sampling import sample_units
@@ -63,14 +64,14 @@ def _require_room(plan: Plan, store: Store) -> None:
         config.samplers
     )
     vectors = plan.images * (2 * dims + ROW_BYTES)
-    needed = (model + samples) * bool(
-        plan.trains_on
-    ) + 2 * vectors  # as work files, then as segments
+    codes = plan.images * dims * (plan.images > MOST_EXACT_IMAGES)  # of an approximate index
+    # The vectors are written as work files, and then as segments.
+    needed = (model + samples) * bool(plan.trains_on) + 2 * vectors + codes
     log.info(
         "%s images need about %s of disk while building, %s after, and %s of memory to search.",
         f"{plan.images:,}",
         decimal(needed),
-        decimal(model * bool(plan.trains_on) + vectors),
+        decimal(model * bool(plan.trains_on) + vectors + codes),
         decimal(plan.images * (3 * dims + ROW_BYTES)),
     )
     written = sum(entry.size for entry in store.list(WORK))  # by an interrupted run
