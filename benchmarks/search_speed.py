@@ -11,7 +11,13 @@ import distindex
 
 K, RECALL = 100, 0.99
 QUERIES, JUDGED = 10_000, 1000  # recall is measured on the first
-HAND_TUNED = ("RR{dims},IVF4096,PQ{dims}x4fsr,RFlat", "RR{dims},IVF4096,PQ{half}x4fsr,RFlat")
+# Each with the lengths of shortlist to try, as multiples of k.
+HAND_TUNED = {
+    "RR{dims},IVF4096,PQ{dims}x4fsr,RFlat": (2, 3),
+    "RR{dims},IVF4096,PQ{half}x4fsr,RFlat": (6, 8),
+    "IVF2048,SQ8,RFlat": (1.2,),
+}
+RUNS, SECONDS_FOR_RUNS = 3, 20
 AUTOFAISS = """import sys, autofaiss
 autofaiss.build_index(sys.argv[1], sys.argv[2], sys.argv[2] + ".json", metric_type="ip", verbose=40)
 """
@@ -21,19 +27,24 @@ def recall(found, exact):
     return np.mean([np.isin(wanted, got).mean() for got, wanted in zip(found, exact, strict=False)])
 
 
-def best_rate(index, queries, exact, ladders):
-    """Of the first setting in each ladder that reaches the recall, the fastest."""
-    rates = {}
+def rate(search, queries):
+    """Of the fastest of a few runs."""
+    times = []
+    while len(times) < RUNS and sum(times) < SECONDS_FOR_RUNS:
+        times.append(timed(search, queries, K)[0])
+    return len(queries) / min(times)
+
+
+def at_equal_recall(title, index, queries, exact, ladders):
+    """The rate at the first setting in each ladder that reaches the recall, or at its last."""
     for ladder in ladders:
         for setting in ladder:
             faiss.ParameterSpace().set_index_parameters(index, setting)
             if (reached := recall(index.search(queries[:JUDGED], K)[1], exact)) >= RECALL:
-                with one_core():
-                    rates[f"{setting}, recall {reached:.4f}"] = (
-                        len(queries) / timed(index.search, queries, K)[0]
-                    )
                 break
-    return max(rates.items(), key=lambda one: one[1], default=None)
+        with one_core():
+            speed = rate(index.search, queries)
+        yield f"{title}, {setting}, recall {reached:.4f}", speed
 
 
 def peers(values, queries, exact, folder, autofaiss_python):
@@ -42,33 +53,29 @@ def peers(values, queries, exact, folder, autofaiss_python):
     flat.add(values)
     if faiss.get_num_gpus():
         flat = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), 0, flat)
-        flat.search(queries, K)
-        yield "FAISS flat on the GPU", len(queries) / timed(flat.search, queries, K)[0]
+        yield "FAISS flat on the GPU", rate(flat.search, queries)
         return
     with one_core():
-        yield "FAISS flat", 2 * JUDGED / timed(flat.search, queries[: 2 * JUDGED], K)[0]
-    probes = np.unique(np.round(2 ** np.arange(5, 11, 0.25)).astype(int))
-    for factory in (one.format(dims=dims, half=dims // 2) for one in HAND_TUNED):
+        speed = rate(flat.search, queries[: 2 * JUDGED])
+    yield "FAISS flat", speed
+    probes = np.unique(np.round(2 ** np.arange(6, 12.1, 0.25)).astype(int))
+    for pattern, factors in HAND_TUNED.items():
+        factory = pattern.format(dims=dims, half=dims // 2)
         index = faiss.index_factory(dims, factory, faiss.METRIC_INNER_PRODUCT)
         seconds = timed(index.train, values[:160_000])[0] + timed(index.add, values)[0]
-        factors = (2, 3) if f"PQ{dims}" in factory else (6, 8)
         ladders = [
             [f"nprobe={probe},k_factor_rf={factor}" for probe in probes] for factor in factors
         ]
-        if best := best_rate(index, queries, exact, ladders):
-            yield f"{factory}, built in {seconds:.0f} s, {best[0]}", best[1]
+        title = f"{factory}, built in {seconds:.0f} s"
+        yield from at_equal_recall(title, index, queries, exact, ladders)
     if autofaiss_python:
         command = [autofaiss_python, "-c", AUTOFAISS, folder / "values", folder / "auto.faiss"]
         seconds, _ = timed(subprocess.run, command, check=True, capture_output=True)
         index = faiss.read_index(str(folder / "auto.faiss"))
         name = "nprobe" if faiss.try_extract_index_ivf(index) else "efSearch"
-        if best := best_rate(
-            index, queries, exact, [[f"{name}={probe}" for probe in (*probes, 4096)]]
-        ):
-            yield (
-                f"autofaiss ({type(index).__name__}), built in {seconds:.0f} s, {best[0]}",
-                best[1],
-            )
+        title = f"autofaiss ({type(index).__name__}), built in {seconds:.0f} s"
+        ladder = [f"{name}={probe}" for probe in probes]
+        yield from at_equal_recall(title, index, queries, exact, [ladder])
 
 
 def search_speed(exported, folder, autofaiss_python):
@@ -84,19 +91,12 @@ def search_speed(exported, folder, autofaiss_python):
     np.save(folder / "values/all.npy", values)
     building, info = timed(distindex.build, folder / "values", folder / "index", shards=1)
     with one_core(), distindex.open(folder / "index") as index:
-        index.search(queries[:JUDGED], K)
-        seconds, answers = timed(index.search, queries, K)
+        answers = index.search(queries[:JUDGED], K)
+        ours = rate(index.search, queries)
         latency = np.median([timed(index.search, query, 10)[0] for query in queries[:100]])
-    reached = recall(
-        [[int(hit.id.rpartition("/")[2]) for hit in one.results] for one in answers[:JUDGED]], exact
-    )
-    del answers
+    found = [[int(hit.id.rpartition("/")[2]) for hit in one.results] for one in answers]
+    reached = recall(found, exact)
     print(f"{info.index_type}: built and tuned in {building:.0f} s, recall {reached:.4f}")
     print(f"One query, k = 10: {latency * 1e3:.1f} ms")
     work = f"Search, {len(values):,} x {values.shape[1]}, k = {K}, one core"
-    compare(
-        work,
-        "queries/s",
-        len(queries) / seconds,
-        dict(peers(values, queries, exact, folder, autofaiss_python)),
-    )
+    compare(work, "queries/s", ours, dict(peers(values, queries, exact, folder, autofaiss_python)))
