@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -24,25 +24,34 @@ Maps = Iterator[tuple[str, torch.Tensor]]
 
 
 def load_timm(model: str, weights: Path, **options: Any) -> Any:
-    with naming(model, weights), _without_random_weights():
+    with naming(model, weights), _all_weights_from_the_file():
         overlay = {"file": str(weights), "custom_load": False}
-        network = timm.create_model(
+        return timm.create_model(
             model, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options
-        )
-        # Without a classifier, timm would accept a file that lacks any of the other layers too.
-        for name, values in network.named_parameters():
-            if values.flatten()[:1].isnan().any():
-                raise ValueError(f"it has no {name}")
-        return network.eval()
+        ).eval()
 
 
-def _without_random_weights() -> AbstractContextManager[Any]:
-    """Drawing VGG's takes over a second. NaN takes their place, and shows what is not loaded."""
+@contextmanager
+def _all_weights_from_the_file() -> Iterator[None]:
+    """Without a classifier, timm would accept a file that lacks any other layer too.
 
-    def fill(values: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+    None is drawn at random first, which takes over a second for VGG.
+    """
+    load = nn.Module.load_state_dict
+
+    def load_all(network: nn.Module, *args: Any, **options: Any) -> Any:
+        if missing := (result := load(network, *args, **options)).missing_keys:
+            raise ValueError(f"it has no {missing[0]}")
+        return result
+
+    def leave_unset(values: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
         return values.fill_(math.nan)
 
-    return mock.patch.multiple(torch.Tensor, uniform_=fill, normal_=fill)
+    with (
+        mock.patch.object(nn.Module, "load_state_dict", load_all),
+        mock.patch.multiple(torch.Tensor, uniform_=leave_unset, normal_=leave_unset),
+    ):
+        yield
 
 
 def load_network(

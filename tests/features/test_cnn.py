@@ -167,9 +167,10 @@ def test_pooling(pooling, expected):
     ).item() == pytest.approx(expected)
 
 
-def test_a_file_that_lacks_a_layer_is_refused_and_not_made_up_with_random_weights(tmp_path):
+@pytest.mark.parametrize("name", ["layer3.0.conv2.weight", "layer4.1.bn2.running_var"])
+def test_a_file_that_lacks_a_layer_is_refused_and_not_made_up(tmp_path, name):
     state = timm.create_model("resnet18").state_dict()
-    del state["layer3.0.conv2.weight"]
+    del state[name]
     torch.save(state, tmp_path / "part.pth")
-    with pytest.raises(DistindexError, match=r"it has no layer3\.0\.conv2\.weight"):
+    with pytest.raises(DistindexError, match=f"it has no {name}"):
         load_timm("resnet18", tmp_path / "part.pth")
