@@ -64,13 +64,14 @@ def _require_room(plan: Plan, store: Store) -> None:
         config.samplers
     )
     vectors = plan.images * (2 * dims + ROW_BYTES)
-    codes = plan.images * dims * (plan.images > MOST_EXACT_IMAGES)  # of an approximate index
     # The vectors are written as work files, and then as segments.
-    needed = (model + samples) * bool(plan.trains_on) + 2 * vectors + codes
+    needed = (model + samples) * bool(plan.trains_on) + 2 * vectors
+    approximate = plan.images > MOST_EXACT_IMAGES and config.index.factory != "Flat"
+    codes = plan.images * dims * approximate  # at most, so they are no ground for a refusal
     log.info(
         "%s images need about %s of disk while building, %s after, and %s of memory to search.",
         f"{plan.images:,}",
-        decimal(needed),
+        decimal(needed + codes),
         decimal(model * bool(plan.trains_on) + vectors + codes),
         decimal(plan.images * (3 * dims + ROW_BYTES)),
     )

@@ -13,6 +13,10 @@ class Limits:
     id_numbers: np.ndarray  # [queries, n], into `ids`
     ids: np.ndarray  # in order
 
+    @property
+    def nbytes(self) -> int:
+        return self.scores.nbytes + self.id_numbers.nbytes
+
 
 @dataclass(frozen=True)
 class Tiers:
@@ -20,6 +24,10 @@ class Tiers:
 
     by_address: np.ndarray | None = None  # uint8
     count: int = 1
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self.by_address is None else self.by_address.nbytes
 
     def of(self, addresses: np.ndarray) -> np.ndarray:
         return (

@@ -77,15 +77,12 @@ class ShardGroup:
         scores = np.take_along_axis(scores, order, 1)
         contenders = int((scores >= scores[:, k - 1 : k]).sum(1).max())  # only these need their ids
         addresses = np.take_along_axis(addresses, order[:, :contenders], 1)
-        scores, ids = scores[:, :contenders], self._ids(addresses)
-        cells = np.arange(addresses.size).reshape(addresses.shape)
+        scores, (ids, slots) = scores[:, :contenders], self._ids(addresses)
         if (tied := (scores[:, 1:] == scores[:, :-1]).any(1)).any():
-            numbers = _numbers(ids.take(cells[tied].ravel())).reshape(-1, contenders)
-            cells[tied] = np.take_along_axis(cells[tied], np.lexsort((numbers, -scores[tied])), 1)
-        best = cells[:, :k]
-        return Ranking(
-            addresses.take(best), scores[:, :k], ids.take(best.ravel()).to_numpy().reshape(-1, k)
-        )
+            order = np.lexsort((_in_order(ids, slots[tied])[1], -scores[tied]))
+            for values in (addresses, slots):
+                values[tied] = np.take_along_axis(values[tied], order, 1)
+        return Ranking(addresses[:, :k], scores[:, :k], ids.to_numpy()[slots[:, :k]])
 
     def score(self, queries: Queries, addresses: np.ndarray) -> np.ndarray:
         return np.maximum.reduce(self.ask_all("score", queries, addresses))
@@ -95,19 +92,19 @@ class ShardGroup:
         if (addresses == NO_ROW).all():
             return np.zeros((*addresses.shape, tiers.count), int)
         scores = np.where(addresses == NO_ROW, np.inf, self.score(queries, addresses))
-        ids = self._ids(addresses)
-        numbers, distinct = _numbers(ids).reshape(addresses.shape), ids.unique().sort()
+        ids, numbers = _in_order(*self._ids(addresses))
         order = np.lexsort((-numbers, scores))
         limits = Limits(
             np.take_along_axis(scores, order, 1),
             np.take_along_axis(numbers, order, 1),
-            distinct.to_numpy(zero_copy_only=False),
+            ids.to_numpy(),
         )
         counts = np.sum(self.ask_all("count_above", queries, limits, tiers), 0)
         return np.take_along_axis(counts, np.argsort(order)[..., None], 1)
 
     def ids(self, addresses: np.ndarray) -> np.ndarray:
-        return self._ids(addresses).to_numpy().reshape(addresses.shape)
+        ids, slots = self._ids(addresses)
+        return ids.to_numpy()[slots]
 
     def records(self, addresses: np.ndarray, columns: Sequence[str] = RECORD_COLUMNS) -> pa.Table:
         masks, tables = zip(*self.ask_all("records", addresses, columns), strict=True)
@@ -127,15 +124,24 @@ class ShardGroup:
                     return number, effort
         return None
 
-    def _ids(self, addresses: np.ndarray) -> pa.ChunkedArray:
-        """Laid end to end. Padding gets some row's."""
-        filled = np.where(addresses == NO_ROW, addresses.max(), addresses)
-        return self.records(filled.ravel(), ["id"])["id"]
+    def _ids(self, addresses: np.ndarray) -> tuple[pa.ChunkedArray, np.ndarray]:
+        """Some ids, and each address's slot in them. Padding gets some row's.
+
+        Results are made fastest from ids in their own order, so repeats stay unless they abound.
+        """
+        wanted = np.where(addresses == NO_ROW, addresses.max(), addresses).ravel()
+        slots = np.arange(len(wanted))
+        if len(wanted) > self.images:
+            wanted, slots = np.unique(wanted, return_inverse=True)
+        return self.records(wanted, ["id"])["id"], slots.reshape(addresses.shape)
 
 
-def _numbers(ids: pa.ChunkedArray) -> np.ndarray:
-    """Each one's place among the distinct ids in order."""
-    return pc.index_in(ids, ids.unique().sort()).to_numpy().astype(int)
+def _in_order(ids: pa.ChunkedArray, slots: np.ndarray) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The ids in these slots, sorted, and each slot's number in them."""
+    used, places = np.unique(slots, return_inverse=True)
+    own = ids.take(used)
+    ordered = pa.chunked_array([own.unique().sort()])
+    return ordered, pc.index_in(own, ordered).to_numpy().astype(int)[places]
 
 
 def _batches(queries: np.ndarray, length: int) -> Iterator[np.ndarray]:

@@ -98,3 +98,12 @@ def test_gpu_shards_give_the_same_results(store, k):
     assert Shard(store, manifest, 0, gpu=True, threads=1).flat(("a",)).max_k == flat.GPU_MAX_K
     found = top(group_of(store, manifest, gpu=True), queries, SPACE, k)
     assert found == [ranking[:k] for ranking in exact_ranking(ids, channels, queries, SPACE)]
+
+
+def test_results_that_repeat_a_row_share_its_id(store):
+    ids, channels, queries = collection(seed=4)
+    group = group_of(store, manifest_of(store, ids, channels, shards=2))
+    asked = Queries.in_space(queries, SPACE)
+    found = group.search(asked[~asked.are_blank()], len(ids)).ids
+    assert len(found) > 1
+    assert len(set(map(id, found.flat))) == len(ids)
