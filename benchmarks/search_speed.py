@@ -11,11 +11,11 @@ import distindex
 
 K, RECALL = 100, 0.99
 QUERIES, JUDGED = 10_000, 1000  # recall is measured on the first
-# Each with the lengths of shortlist to try, as multiples of k.
+# Each with the lengths of shortlist to try, as whole multiples of k.
 HAND_TUNED = {
     "RR{dims},IVF4096,PQ{dims}x4fsr,RFlat": (2, 3),
     "RR{dims},IVF4096,PQ{half}x4fsr,RFlat": (6, 8),
-    "IVF2048,SQ8,RFlat": (1.2,),
+    "IVF2048,SQ8,RFlat": (2,),
 }
 RUNS, SECONDS_FOR_RUNS = 3, 20
 AUTOFAISS = """import sys, autofaiss
