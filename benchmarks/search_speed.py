@@ -15,7 +15,6 @@ QUERIES, JUDGED = 10_000, 1000  # recall is measured on the first
 HAND_TUNED = {
     "RR{dims},IVF4096,PQ{dims}x4fsr,RFlat": (2, 3),
     "RR{dims},IVF4096,PQ{half}x4fsr,RFlat": (6, 8),
-    "IVF2048,SQ8,RFlat": (2,),
 }
 RUNS, SECONDS_FOR_RUNS = 3, 20
 AUTOFAISS = """import sys, autofaiss
