@@ -4,11 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from distindex.config import SAMPLERS, FisherSettings
-from distindex.features.local import cpu
 from distindex.features.local.lanes import SCRATCH_SIZES
-from distindex.features.local.samplers import describe
-from tests.helpers import CPU, grey
 
 COUNT_COMPILATIONS = """
 from distindex.features.local import cpu, lanes, launch, samplers
@@ -20,32 +16,15 @@ print(sum(len(one.cache_hits) for one in stats), sum(len(one.cache_misses) for o
 """
 
 
-@pytest.fixture
-def kernel_arguments(monkeypatch):
-    """The arguments that each kernel really gets."""
-    arguments, launcher = {}, cpu.launcher
-
-    def recording(body, digest):
-        def run(items, args):
-            arguments[body] = args
-            launcher(body, digest)(items, args)
-
-        return run
-
-    monkeypatch.setattr(cpu, "launcher", recording)
-    list(describe([grey("camera")], SAMPLERS, FisherSettings(), CPU))
-    return arguments
-
-
-def test_a_new_process_loads_every_kernel_from_disk(kernel_arguments, pytestconfig):
+def test_a_new_process_loads_every_kernel_from_disk(first_launches, pytestconfig):
     output = subprocess.check_output(
         [sys.executable, "-c", COUNT_COMPILATIONS], cwd=pytestconfig.rootpath, text=True
     )
-    assert output.split() == [str(len(kernel_arguments)), "0"]
+    assert output.split() == [str(len(first_launches)), "0"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the CUDA compiler is for Linux")
-def test_every_kernel_compiles_for_cuda(kernel_arguments, monkeypatch):
+def test_every_kernel_compiles_for_cuda(first_launches, monkeypatch):
     from numba_cuda_mlir import cuda as compiler
     from numba_cuda_mlir import tools, types
 
@@ -58,8 +37,8 @@ def test_every_kernel_compiles_for_cuda(kernel_arguments, monkeypatch):
         scalar = getattr(types, np.asarray(value).dtype.name)
         return types.Array(scalar, value.ndim, "C") if isinstance(value, np.ndarray) else scalar
 
-    assert kernel_arguments.keys() == SCRATCH_SIZES.keys()
-    for body, args in kernel_arguments.items():
+    assert first_launches.keys() == SCRATCH_SIZES.keys()
+    for body, (_, args) in first_launches.items():
         signature = types.int64, types.Tuple([type_of(arg) for arg in args])
         ptx, _ = compiler.compile_ptx(
             cuda.launcher(body, "").py_func, signature, cc=(9, 0), fastmath=True

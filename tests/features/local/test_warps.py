@@ -12,12 +12,9 @@ from types import FunctionType
 import numpy as np
 import pytest
 
-from distindex.config import SAMPLERS, FisherSettings
 from distindex.features.local import cpu, lanes, patches
 from distindex.features.local.lanes import SCRATCH_SIZES, SHARED_FUNCTIONS, WARP
 from distindex.features.local.launch import SOURCE_DIGEST
-from distindex.features.local.samplers import describe
-from tests.helpers import CPU, grey
 
 ITEMS = 4
 
@@ -60,24 +57,6 @@ def run_as_warps(body, items, args):
         for item in range(items):
             scratch = np.full(SCRATCH_SIZES[body], np.nan, np.float32)
             list(warp.map(run_lane, [item] * WARP, range(WARP), [scratch] * WARP))
-
-
-@pytest.fixture(scope="module")
-def first_launches():
-    """For each kernel, its number of items and its arguments before it ran."""
-    launches, launcher = {}, cpu.launcher
-
-    def recording(body, digest):
-        def run(items, args):
-            launches.setdefault(body, (items, copy.deepcopy(args)))
-            launcher(body, digest)(items, args)
-
-        return run
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu, "launcher", recording)
-        list(describe([grey("camera")[100:190, 170:310]], SAMPLERS, FisherSettings(), CPU))
-    return launches
 
 
 @pytest.mark.parametrize("body", SCRATCH_SIZES, ids=lambda body: body.__name__)
