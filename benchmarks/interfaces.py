@@ -21,7 +21,7 @@ from hardware import describe_hardware, timed
 
 import distindex
 
-PRESETS = ("fisher-128", "fisher", "dinov2", "hybrid", "resnet50", "vgg16")
+PRESETS = ("fisher-128", "fisher", "fisher-full", "dinov2", "hybrid", "resnet50", "vgg16")
 THUMBNAILS, MANY_THUMBNAILS, THUMBNAIL_SIZE = 10_000, 50_000, (64, 48)
 
 
